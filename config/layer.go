@@ -1,0 +1,79 @@
+package config
+
+import (
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	envPrefix    = "LASTCALL_"
+	fileVariable = envPrefix + "CONFIG"
+)
+
+// A layer holds the settings of one source, by folded key.
+type layer map[string]*entry
+
+// An entry is one setting as the user wrote it.
+type entry struct {
+	key      string
+	where    string
+	node     *yaml.Node
+	text     bool     // node is plain text, in which lists and maps are written with commas
+	children []*entry // the keys inside it, if it is a YAML mapping
+	twin     *entry   // another entry of the same layer for the same key
+	used     bool
+}
+
+func textEntry(key, text, where string) *entry {
+	return &entry{key: key, where: where, text: true, node: &yaml.Node{Kind: yaml.ScalarNode, Value: text}}
+}
+
+func (l layer) add(e *entry) {
+	e.twin = l[fold(e.key)]
+	l[fold(e.key)] = e
+}
+
+func (e *entry) use() {
+	e.used = true
+	for _, child := range e.children {
+		child.use()
+	}
+}
+
+// fold makes the spellings of a key equal: http.read_timeout,
+// HTTP.readTimeout and HTTP_READ_TIMEOUT.
+func fold(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '.' || r == '_' || r == '-' {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, key)
+}
+
+const fromEnvironment = "the environment"
+
+func environment(vars []string) layer {
+	l := layer{}
+	for _, v := range vars {
+		name, text, _ := strings.Cut(v, "=")
+		if key, ok := strings.CutPrefix(name, envPrefix); ok && name != fileVariable {
+			l.add(textEntry(key, text, fromEnvironment))
+		}
+	}
+	return l
+}
+
+// spell writes key the way that the entry's source wants it.
+func (e *entry) spell(key string) string {
+	if e.where != fromEnvironment {
+		return key
+	}
+	return envPrefix + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
+}
+
+func (e *entry) String() string {
+	return e.spell(e.key) + " (" + e.where + ")"
+}

@@ -1,0 +1,132 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Source is an app's settings. Modules read their sections from it while
+// the app is built, and it remembers which keys they read.
+type Source struct {
+	mu          sync.Mutex
+	layers      []layer // weakest first
+	adjustments []adjustment
+	known       []string // every key that Decode has looked for
+}
+
+type adjustment struct {
+	*override
+	used bool
+}
+
+// Decode reads the section at key into the struct that into points to, whose
+// fields hold the defaults. A field's key is its yaml tag, or else its name.
+// Decode then runs the app's [Adjust] functions and, if the struct has a
+// method Validate() error, calls that.
+func (s *Source) Decode(key string, into any) error {
+	v := reflect.ValueOf(into)
+	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
+		return fmt.Errorf("settings %s: want a pointer to a struct, not %T", key, into)
+	}
+	s.mu.Lock()
+	err := s.decodeStruct(key, v.Elem())
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	s.Apply(key, into)
+	if v, ok := into.(interface{ Validate() error }); ok {
+		if err := v.Validate(); err != nil {
+			// A mistyped key is a likely reason for a value to be missing.
+			return errors.Join(fmt.Errorf("settings %s: %w", key, err), s.typos(key))
+		}
+	}
+	return nil
+}
+
+// Apply runs on target, a pointer, the app's [Adjust] functions for that key
+// and type. A module calls it on its library's struct while the app is built.
+func (s *Source) Apply(key string, target any) {
+	for i := range s.adjustments {
+		if a := &s.adjustments[i]; a.key == key && a.target == reflect.TypeOf(target) {
+			s.mu.Lock()
+			a.used = true
+			s.mu.Unlock()
+			a.adjust(target)
+		}
+	}
+}
+
+func (s *Source) decodeStruct(prefix string, v reflect.Value) error {
+	var errs []error
+	for name, field := range fieldsOf(v) {
+		if key := prefix + "." + name; isSection(field.Type()) {
+			errs = append(errs, s.decodeStruct(key, field))
+		} else {
+			errs = append(errs, s.decodeField(key, field))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Source) decodeField(key string, field reflect.Value) error {
+	s.known = append(s.known, key)
+	keys := []string{key}
+	if field.Type() == reflect.TypeFor[Secret]() {
+		keys = append(keys, key+"_file")
+	}
+	var strongest *entry
+	var clash error
+	for _, l := range s.layers {
+		found := l.take(keys, field.Kind() == reflect.String)
+		if len(found) > 1 {
+			clash = fmt.Errorf("setting %s is given twice, as %s and %s; keep one", key, found[1], found[0])
+		}
+		if len(found) > 0 {
+			strongest = found[0]
+		}
+	}
+	if strongest == nil || clash != nil {
+		return clash
+	}
+	var err error
+	if fold(strongest.key) == fold(key) {
+		err = decodeValue(strongest.node, strongest.text, field)
+	} else {
+		err = readSecret(strongest.node.Value, field)
+	}
+	if err != nil {
+		return fmt.Errorf("setting %s: %w", strongest, err)
+	}
+	return nil
+}
+
+// take marks the entries for keys as used, and returns those that give a
+// value. Empty text is a value only for a string, since compose files and
+// Helm charts pass it for "not set".
+func (l layer) take(keys []string, isString bool) []*entry {
+	var found []*entry
+	for i, key := range keys {
+		for e := l[fold(key)]; e != nil; e = e.twin {
+			e.use()
+			blank := e.node.Value == "" && (i > 0 || e.text && !isString)
+			if !blank && !isNull(e.node) {
+				found = append(found, e)
+			}
+		}
+	}
+	if len(keys) > 1 && len(found) > 1 { // an empty secret beside its file is a placeholder
+		found = slices.DeleteFunc(found, func(e *entry) bool { return e.node.Value == "" })
+	}
+	return found
+}
+
+func readSecret(path string, field reflect.Value) error {
+	data, err := readBounded(path)
+	field.SetString(strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"))
+	return err
+}
