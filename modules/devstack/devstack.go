@@ -1,0 +1,121 @@
+// Package devstack runs Kafka, Nacos, Redis and SQL stand-ins inside the
+// process, so that a service and its tests need nothing installed but Go. The
+// real client libraries talk to them over loopback. They are for development:
+// they ask for no password and keep nothing once closed.
+//
+// The environment swaps any of them for a real server: DEVSTACK_KAFKA,
+// DEVSTACK_NACOS and DEVSTACK_REDIS hold addresses, and DEVSTACK_SQL_DRIVER
+// with DEVSTACK_SQL_DSN names a database.
+//
+// Importing the package registers the "sqlite" driver with database/sql.
+package devstack
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"go.uber.org/fx"
+
+	"github.com/lastcall/lastcall/config"
+)
+
+// Backend is a kind of server that a service depends on.
+type Backend string
+
+// The backends that a Stack can hold.
+const (
+	Kafka Backend = "kafka"
+	Nacos Backend = "nacos"
+	Redis Backend = "redis"
+	SQL   Backend = "sql"
+)
+
+// Stack is a set of running backends. It is safe for concurrent use.
+type Stack struct {
+	settings map[string]string
+	closers  []func() error
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Start starts the given backends, or all of them if none is given, on free
+// loopback ports. If one fails, none is left running.
+func Start(backends ...Backend) (*Stack, error) {
+	if len(backends) == 0 {
+		backends = []Backend{Kafka, Nacos, Redis, SQL}
+	}
+	s := &Stack{settings: map[string]string{}}
+	for _, b := range slices.Compact(slices.Sorted(slices.Values(backends))) {
+		if err := s.start(b); err != nil {
+			return nil, errors.Join(fmt.Errorf("devstack: start %s: %w", b, err), s.Close())
+		}
+	}
+	return s, nil
+}
+
+// ForTest is Start for a test: it fails the test on an error, and closes the
+// stack when the test ends.
+func ForTest(t testing.TB, backends ...Backend) *Stack {
+	t.Helper()
+	s, err := Start(backends...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+// Settings returns the settings that point a service at the stack's backends:
+// kafka.brokers, nacos.addrs, nacos.advertise_ip, redis.addrs, sql.driver and
+// sql.dsn. The map is the caller's own.
+func (s *Stack) Settings() map[string]string { return maps.Clone(s.settings) }
+
+// serviceSettings also keeps the service's own servers on free loopback ports.
+func (s *Stack) serviceSettings() map[string]string {
+	settings := s.Settings()
+	settings["http.addr"] = "127.0.0.1:0"
+	settings["admin.addr"] = "127.0.0.1:0"
+	return settings
+}
+
+// Option applies Settings to an app, and sets http.addr and admin.addr to
+// 127.0.0.1:0. A later config.Set wins over it.
+func (s *Stack) Option() fx.Option {
+	settings := s.serviceSettings()
+	var opts []fx.Option
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		opts = append(opts, config.Set(key, settings[key]))
+	}
+	return fx.Options(opts...)
+}
+
+// Env is Option for a child process: sorted LASTCALL_KEY=value entries.
+func (s *Stack) Env() []string {
+	var env []string
+	for key, value := range s.serviceSettings() {
+		env = append(env, "LASTCALL_"+strings.ToUpper(strings.ReplaceAll(key, ".", "_"))+"="+value)
+	}
+	slices.Sort(env)
+	return env
+}
+
+// Close stops the embedded servers and deletes their data. It leaves real
+// servers alone. Later calls return the first one's result.
+func (s *Stack) Close() error {
+	s.closeOnce.Do(func() {
+		for _, stop := range s.closers {
+			s.closeErr = errors.Join(s.closeErr, stop())
+		}
+	})
+	return s.closeErr
+}
