@@ -1,0 +1,135 @@
+package generate
+
+import (
+	"bytes"
+	"fmt"
+	"go/format"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/library"
+)
+
+// view is what the templates see.
+type view struct {
+	Record
+	HTTP, Nacos, Pool, Kafka, SQL, Redis bool
+
+	Backends bool // it needs a server of some kind
+	Durable  bool // its orders outlive the process
+	Cache    bool // Redis stands in front of SQL, and is not the store
+	Resume   bool // no broker redelivers what a crash interrupted, so the store is searched
+	Shutdown shutdown
+}
+
+// shutdown holds the figures that suit one kind of caller.
+type shutdown struct{ Why, Min, Quiet, Max, Timeout string }
+
+var shutdowns = map[string]shutdown{
+	"push":         {"Nacos 2 pushes a change after 0.5s, and retries after 1s", "2s", "1s", "10s", "25s"},
+	"kubernetes":   {"Kubernetes endpoints and ingresses follow within seconds", "5s", "2s", "15s", "25s"},
+	"ribbon":       {"Ribbon refreshes its list every 30s", "31s", "", "31s", "60s"},
+	"spring-cloud": {"Spring Cloud LoadBalancer caches its list for 35s", "36s", "", "36s", "65s"},
+}
+
+func newView(r Record) view {
+	v := view{
+		Record: r, Shutdown: shutdowns[r.Callers],
+		HTTP: r.Has("http"), Nacos: r.Has("nacos"), Pool: r.Has("pool"),
+		Kafka: r.Has("kafka"), SQL: r.Has("sql"), Redis: r.Has("redis"),
+	}
+	v.Durable = v.SQL || v.Redis
+	v.Backends = v.Durable || v.Kafka || v.Nacos
+	v.Cache = v.SQL && v.Redis
+	v.Resume = v.Durable && !v.Kafka
+	return v
+}
+
+// Arg returns the database's placeholder for the nth argument of a statement.
+// SQLite, which stands in during development, understands both forms.
+func (v view) Arg(n int) string {
+	if v.DB == "postgres" {
+		return "$" + strconv.Itoa(n)
+	}
+	return "?"
+}
+
+// BackendList returns the devstack constants for the servers that the service needs.
+func (v view) BackendList() string {
+	var list []string
+	for _, name := range []string{"Kafka", "Nacos", "Redis", "SQL"} {
+		if v.Has(strings.ToLower(name)) {
+			list = append(list, "devstack."+name)
+		}
+	}
+	return strings.Join(list, ", ")
+}
+
+// files maps the service's files to their templates in templates/service.
+func (v view) files() map[string]string {
+	files := map[string]string{}
+	for name, wanted := range map[string]bool{
+		".gitignore":                 true,
+		"README.md":                  true,
+		"lastcall.yaml":              true,
+		"main.go":                    true,
+		"main_test.go":               true,
+		"dev.go":                     v.SQL && v.DB != "sqlite",
+		"internal/orders/module.go":  true,
+		"internal/orders/order.go":   true,
+		"internal/orders/service.go": true,
+		"internal/orders/work.go":    true,
+		"internal/orders/http.go":    v.HTTP,
+		"internal/orders/feed.go":    !v.HTTP,
+		"internal/orders/events.go":  v.Kafka,
+		"internal/orders/resume.go":  v.Resume,
+		"internal/orders/cache.go":   v.Cache,
+		"internal/orders/schema.go":  v.SQL,
+		"internal/orders/schema.sql": v.SQL,
+	} {
+		if wanted {
+			files[name] = name + ".tmpl"
+		}
+	}
+	store := "memory"
+	if v.SQL {
+		store = "sql"
+	} else if v.Redis {
+		store = "redis"
+	}
+	files["internal/orders/store.go"] = "internal/orders/store_" + store + ".go.tmpl"
+	return files
+}
+
+// Render returns the service's own files: all but go.mod, go.sum and the library.
+func Render(r Record) (library.Files, error) {
+	record, err := r.encode()
+	if err != nil {
+		return nil, err
+	}
+	files := library.Files{RecordFile: record}
+	v := newView(r)
+	for name, tmpl := range v.files() {
+		if files[name], err = v.render(tmpl); err != nil {
+			return nil, fmt.Errorf("rendering %s: %w", name, err)
+		}
+	}
+	return files, nil
+}
+
+func (v view) render(name string) ([]byte, error) {
+	tmpl, err := template.ParseFS(lastcall.Source(), "templates/service/"+name)
+	if err != nil {
+		return nil, err
+	}
+	var out bytes.Buffer
+	if err := tmpl.Execute(&out, v); err != nil {
+		return nil, err
+	}
+	if strings.HasSuffix(name, ".go.tmpl") {
+		return format.Source(out.Bytes())
+	}
+	return out.Bytes(), nil
+}

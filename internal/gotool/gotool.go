@@ -1,0 +1,126 @@
+// Package gotool runs the go command.
+package gotool
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/lastcall/lastcall/internal/process"
+)
+
+// A Tool runs the go command in one directory.
+type Tool struct {
+	Dir string
+	// Alone ignores any go.work file.
+	Alone bool
+	// Note, if set, is told of each download, and of each package that
+	// "go build -v" compiles.
+	Note func(string)
+}
+
+// Run returns the command's standard output. Its error holds what the command
+// complained of. When ctx ends, so do the command and its compilers.
+func (t Tool) Run(ctx context.Context, args ...string) ([]byte, error) {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	var stdout bytes.Buffer
+	stderr := &messages{note: t.Note}
+	cmd := exec.Command("go", args...)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = t.Dir, &stdout, stderr
+	if t.Alone {
+		cmd.Env = append(cmd.Environ(), "GOWORK=off")
+	}
+	child, err := process.Start(cmd)
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("the go command is not on the PATH; install Go from https://go.dev/dl")
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	select {
+	case <-child.Done():
+	case <-ctx.Done():
+		child.SignalGroup(os.Interrupt) // lets go remove its work directory
+		kill := time.AfterFunc(5*time.Second, func() { child.SignalGroup(os.Kill) })
+		defer kill.Stop()
+		<-child.Done()
+		return nil, ctx.Err()
+	}
+	if err := child.Wait(); err != nil {
+		return nil, fmt.Errorf("go %s: %w\n%s", args[0], err, strings.TrimSpace(stderr.kept+stderr.partial))
+	}
+	return stdout.Bytes(), nil
+}
+
+// ForeignWorkspace returns the go.work file that is in effect in the module at
+// dir but does not list it, or "". Under such a file the go command refuses to
+// build the module.
+func ForeignWorkspace(ctx context.Context, dir string) (string, error) {
+	out, err := Tool{Dir: dir}.Run(ctx, "env", "GOWORK")
+	path := strings.TrimSpace(string(out))
+	if err != nil || path == "" || path == "off" {
+		return "", err
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	work, err := modfile.ParseWork(path, data, nil)
+	if err != nil {
+		return "", err
+	}
+	module, err := os.Stat(dir)
+	if err != nil {
+		return "", err
+	}
+	for _, use := range work.Use {
+		used := use.Path
+		if !filepath.IsAbs(used) {
+			used = filepath.Join(filepath.Dir(path), used)
+		}
+		if info, err := os.Stat(used); err == nil && os.SameFile(info, module) {
+			return "", nil
+		}
+	}
+	return path, nil
+}
+
+// messages sorts the go command's standard error into progress and the rest.
+type messages struct {
+	note          func(string)
+	kept, partial string
+}
+
+func (m *messages) Write(p []byte) (int, error) {
+	m.partial += string(p)
+	for {
+		line, rest, ok := strings.Cut(m.partial, "\n")
+		if !ok {
+			return len(p), nil
+		}
+		m.partial = rest
+		var note string
+		switch {
+		case strings.HasPrefix(line, "go: downloading "):
+			note = strings.TrimPrefix(line, "go: ")
+		case line != "" && !strings.ContainsAny(line, " \t:"): // an import path
+			note = "compiling " + line
+		default:
+			m.kept += line + "\n"
+		}
+		if note != "" && m.note != nil {
+			m.note(note)
+		}
+	}
+}

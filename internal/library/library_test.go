@@ -1,0 +1,82 @@
+package library_test
+
+import (
+	"maps"
+	"slices"
+	"testing"
+	"testing/fstest"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/lastcall/lastcall/internal/library"
+)
+
+func goFile(imports ...string) *fstest.MapFile {
+	text := "package p\n"
+	for _, dir := range imports {
+		text += `import _ "` + library.Module + "/" + dir + "\"\n"
+	}
+	return &fstest.MapFile{Data: []byte(text)}
+}
+
+func TestCopyLeavesOutWhatOnlyTestsUse(t *testing.T) {
+	files, err := library.Copy(fstest.MapFS{
+		"go.mod": {}, "go.sum": {}, "LICENSE": {},
+		"templates/main.go.tmpl":         {},
+		"config/config.go":               goFile(),
+		"lifecycle/plan.go":              goFile("config"),
+		"lifecycle/testdata/app/main.go": goFile("modules/internal/apptest"),
+		"modules/a/a.go":                 goFile("modules/internal/used"),
+		"modules/a/a_test.go":            goFile("modules/internal/apptest"),
+		"modules/internal/used/u.go":     goFile("modules/internal/deep", "config"),
+		"modules/internal/deep/d.go":     goFile(),
+		"modules/internal/apptest/t.go":  goFile("modules/internal/certs"),
+		"modules/internal/certs/c.go":    goFile(),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		"LICENSE", "config/config.go", "go.mod", "go.sum", "lifecycle/plan.go",
+		"modules/a/a.go", "modules/internal/deep/d.go", "modules/internal/used/u.go",
+	}
+	if got := slices.Sorted(maps.Keys(files)); !slices.Equal(got, want) {
+		t.Errorf("copied %v, want %v", got, want)
+	}
+}
+
+func TestSumChangesWithAnEditOrARename(t *testing.T) {
+	sums := map[string]bool{}
+	for _, files := range []library.Files{{"a": []byte("1")}, {"a": []byte("1")}, {"a": []byte("2")}, {"b": []byte("1")}} {
+		sum, err := files.Sum()
+		if err != nil {
+			t.Fatal(err)
+		}
+		sums[sum] = true
+	}
+	if len(sums) != 3 {
+		t.Errorf("got %d different sums for 3 different trees", len(sums))
+	}
+}
+
+func TestPinRaisesVersionsAndLowersNone(t *testing.T) {
+	service, err := modfile.Parse("go.mod", []byte("module s\ngo 1.22\nrequire (\na.io/old v1.0.0\na.io/new v1.9.0\n)\n"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = library.Pin(service, fstest.MapFS{"go.mod": {
+		Data: []byte("module l\ngo 1.26.8\nrequire (\na.io/old v1.5.0\na.io/new v1.5.0\na.io/missing v1.5.0\n)\n"),
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]string{"go": service.Go.Version}
+	for _, r := range service.Require {
+		got[r.Mod.Path] = r.Mod.Version
+	}
+	for path, want := range map[string]string{"go": "1.26.8", "a.io/old": "v1.5.0", "a.io/new": "v1.9.0", "a.io/missing": "v1.5.0"} {
+		if got[path] != want {
+			t.Errorf("%s is at %q, want %s", path, got[path], want)
+		}
+	}
+}
