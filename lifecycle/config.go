@@ -1,0 +1,64 @@
+package lifecycle
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Config is the "shutdown" section of the settings.
+type Config struct {
+	// Timeout covers the whole stop, from the signal.
+	Timeout time.Duration `yaml:"timeout"`
+	Wait    WaitConfig    `yaml:"wait"`
+	// Report is a path to write the [Report] to, as JSON.
+	Report string `yaml:"report"`
+}
+
+// WaitConfig says how long servers go on serving after deregistration: at
+// least Min, then until no request has arrived for Quiet, and at most Max.
+type WaitConfig struct {
+	Min   time.Duration `yaml:"min"`
+	Quiet time.Duration `yaml:"quiet"`
+	Max   time.Duration `yaml:"max"`
+}
+
+// StartupConfig is the "startup" section of the settings.
+type StartupConfig struct {
+	// Timeout covers all OnStart hooks together.
+	Timeout time.Duration `yaml:"timeout"`
+}
+
+// maxTimeout is the most that either timeout can be, and what fx's own limits
+// are raised to.
+const maxTimeout = 24 * time.Hour
+
+func defaultConfig() Config {
+	return Config{
+		Timeout: 25 * time.Second,
+		Wait:    WaitConfig{Min: 2 * time.Second, Quiet: time.Second, Max: 10 * time.Second},
+	}
+}
+
+// Validate reports settings that cannot work.
+func (c Config) Validate() error {
+	switch w := c.Wait; {
+	case min(w.Min, w.Quiet, w.Max) < 0:
+		return errors.New("wait.min, wait.quiet and wait.max cannot be negative")
+	case w.Min > w.Max:
+		return fmt.Errorf("wait.min (%s) is above wait.max (%s); change one of them", w.Min, w.Max)
+	}
+	return checkTimeout(c.Timeout)
+}
+
+// Validate reports settings that cannot work.
+func (c StartupConfig) Validate() error {
+	return checkTimeout(c.Timeout)
+}
+
+func checkTimeout(d time.Duration) error {
+	if d <= 0 || d > maxTimeout {
+		return fmt.Errorf("timeout is %s; it must be above 0 and at most 24h", d)
+	}
+	return nil
+}

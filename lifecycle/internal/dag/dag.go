@@ -1,0 +1,168 @@
+// Package dag is a directed graph that refuses any edge that would close a cycle.
+package dag
+
+import (
+	"slices"
+	"sync"
+)
+
+// A Graph has nodes numbered from 0. It keeps them in a topological order, so
+// an edge that agrees with that order is added in constant time: add nodes in
+// roughly the order that the edges will give them.
+type Graph struct {
+	succ, pred [][]int
+	order      []int // nodes, sources first
+	position   []int // the inverse of order
+}
+
+// Node adds a node and returns its number.
+func (g *Graph) Node() int {
+	n := len(g.order)
+	g.succ, g.pred = append(g.succ, nil), append(g.pred, nil)
+	g.order, g.position = append(g.order, n), append(g.position, n)
+	return n
+}
+
+// Len returns the number of nodes.
+func (g *Graph) Len() int { return len(g.order) }
+
+// Add adds an edge, unless it would close a cycle, and reports whether it did.
+func (g *Graph) Add(from, to int) bool {
+	if low, high := g.position[to], g.position[from]; low <= high {
+		ahead := search(from, g.pred, func(n int) bool { return g.position[n] >= low })
+		if _, cycle := ahead[to]; cycle {
+			return false
+		}
+		var front, back []int
+		for _, n := range g.order[low : high+1] {
+			if _, ok := ahead[n]; ok {
+				front = append(front, n)
+			} else {
+				back = append(back, n)
+			}
+		}
+		for i, n := range append(front, back...) {
+			g.order[low+i], g.position[n] = n, low+i
+		}
+	}
+	g.succ[from], g.pred[to] = append(g.succ[from], to), append(g.pred[to], from)
+	return true
+}
+
+// search maps each node that can be reached from start to the node before it.
+func search(start int, next [][]int, allowed func(int) bool) map[int]int {
+	via := map[int]int{start: start}
+	for queue := []int{start}; len(queue) > 0; queue = queue[1:] {
+		for _, n := range next[queue[0]] {
+			if _, seen := via[n]; !seen && allowed(n) {
+				via[n] = queue[0]
+				queue = append(queue, n)
+			}
+		}
+	}
+	return via
+}
+
+func anywhere(int) bool { return true }
+
+// Reaches returns a test for whether a path leads from the node to another, or
+// the two are the same. It does not follow later changes.
+func (g *Graph) Reaches(from int) func(to int) bool {
+	via := search(from, g.succ, anywhere)
+	return func(to int) bool {
+		_, ok := via[to]
+		return ok
+	}
+}
+
+// Path returns a shortest path between two nodes, both included, or nil.
+func (g *Graph) Path(from, to int) []int {
+	via := search(to, g.pred, anywhere)
+	if _, ok := via[from]; !ok {
+		return nil
+	}
+	path := []int{from}
+	for n := from; n != to; n = via[n] {
+		path = append(path, via[n])
+	}
+	return path
+}
+
+// Longest returns, for each node, the greatest weight of a path that starts
+// there, and the next node on that path, or -1.
+func Longest[W ~int64](g *Graph, weight func(node int) W) (total []W, next []int) {
+	total, next = make([]W, g.Len()), make([]int, g.Len())
+	for _, n := range slices.Backward(g.order) {
+		next[n] = -1
+		for _, s := range g.succ[n] {
+			if total[s] > total[n] {
+				total[n], next[n] = total[s], s
+			}
+		}
+		total[n] += weight(n)
+	}
+	return total, next
+}
+
+// Walk visits every node once all nodes with an edge to it have been visited,
+// side by side where it can, and returns when all visits have.
+func (g *Graph) Walk(visit func(node int)) {
+	walk(g.pred, g.succ, visit, func(int) bool { return false })
+}
+
+// WalkBack is Walk against the edges. It holds back the nodes that are last
+// for as long as it can visit any other.
+func (g *Graph) WalkBack(visit func(node int), last func(node int) bool) {
+	walk(g.succ, g.pred, visit, last)
+}
+
+func walk(before, after [][]int, visit func(int), last func(int) bool) {
+	var (
+		mu      sync.Mutex // guards the three below
+		waiting = make([]int, len(before))
+		held    []int
+		running int
+		all     sync.WaitGroup
+		launch  func(ready []int)
+	)
+	run := func(n int) {
+		visit(n)
+		mu.Lock()
+		defer mu.Unlock()
+		running--
+		var ready []int
+		for _, next := range after[n] {
+			if waiting[next]--; waiting[next] == 0 {
+				ready = append(ready, next)
+			}
+		}
+		launch(ready)
+	}
+	launch = func(ready []int) {
+		var now []int
+		for _, n := range ready {
+			if last(n) {
+				held = append(held, n)
+			} else {
+				now = append(now, n)
+			}
+		}
+		if running == 0 && len(now) == 0 {
+			now, held = held, nil
+		}
+		for _, n := range now {
+			running++
+			all.Go(func() { run(n) })
+		}
+	}
+	var ready []int
+	for n := range before {
+		if waiting[n] = len(before[n]); waiting[n] == 0 {
+			ready = append(ready, n)
+		}
+	}
+	mu.Lock()
+	launch(ready)
+	mu.Unlock()
+	all.Wait()
+}

@@ -1,0 +1,174 @@
+// Package wiring works out where each hook of an fx app came from, and which
+// other hooks belong to what its constructor took.
+package wiring
+
+import (
+	"math/big"
+	"runtime"
+	"slices"
+	"strings"
+
+	"go.uber.org/fx"
+)
+
+// An Origin is where a hook was appended.
+type Origin struct {
+	// Functions are the user's functions that led to the hook, innermost
+	// first. The last is the constructor, decorator or invoked function.
+	Functions []string
+	// File and Line are the call of Append, or the function of an annotation.
+	File string
+	Line int
+
+	owner *provider // nil if not known
+}
+
+// A Tracker follows the hooks of one app. It is not safe for concurrent use.
+type Tracker struct {
+	origins []*Origin
+	groups  map[string]*group // by the constructors' function name
+}
+
+// A group is the constructors that look alike on a stack: instances of one
+// generic function or closure, or all with an fx.OnStart or fx.OnStop
+// annotation. The one that appended a hook is the next to return.
+type group struct {
+	uncalled []*provider
+	unowned  []*Origin
+}
+
+const (
+	annotations = ""   // the group of constructors with hook annotations
+	maxGroup    = 2000 // telling them apart takes time that grows with the square
+)
+
+// Read begins to track the app that shutdowner belongs to, after fx has
+// registered its constructors.
+func Read(shutdowner fx.Shutdowner) *Tracker {
+	t := &Tracker{groups: map[string]*group{}}
+	join := func(name string, p *provider) {
+		if t.groups[name] == nil {
+			t.groups[name] = &group{}
+		}
+		t.groups[name].uncalled = append(t.groups[name].uncalled, p)
+	}
+	for _, p := range readProviders(shutdowner) {
+		if join(p.function.Name(), p); len(p.hooks) > 0 {
+			join(annotations, p)
+		}
+	}
+	return t
+}
+
+// Readable reports whether the app's constructors could be read.
+func (t *Tracker) Readable() bool { return len(t.groups) > 0 }
+
+// Record notes a hook that is being appended now, skip frames above the
+// caller. The result is complete once Resolve has been called.
+func (t *Tracker) Record(skip int) *Origin {
+	o := &Origin{}
+	t.origins = append(t.origins, o)
+	var pcs [48]uintptr
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(skip+2, pcs[:])])
+	for f, more := frames.Next(); more; f, more = frames.Next() {
+		switch {
+		case strings.Contains(f.Function, "fx.(*lifecycleHookAnnotation).buildHookInstaller") && o.Functions == nil:
+			t.groups[annotations].expect(o)
+			return o
+		case strings.HasSuffix(f.Function, "dig.(*constructorNode).Call") && o.Functions != nil:
+			t.groups[o.Functions[len(o.Functions)-1]].expect(o)
+			return o
+		case strings.HasPrefix(f.Function, "go.uber.org/dig.("):
+			return o
+		case !strings.HasPrefix(f.Function, "reflect.") && !strings.HasPrefix(f.Function, "go.uber.org/fx.") &&
+			!strings.HasPrefix(f.Function, "go.uber.org/dig."):
+			if o.Functions = append(o.Functions, f.Function); o.File == "" {
+				o.File, o.Line = f.File, f.Line
+			}
+		}
+	}
+	return o
+}
+
+func (g *group) expect(o *Origin) {
+	if g != nil && len(g.uncalled) <= maxGroup {
+		g.settle()
+		g.unowned = append(g.unowned, o)
+	}
+}
+
+func (g *group) settle() {
+	var returned []*provider
+	g.uncalled = slices.DeleteFunc(g.uncalled, func(p *provider) bool {
+		if p.called.Bool() {
+			returned = append(returned, p)
+		}
+		return p.called.Bool()
+	})
+	if len(returned) == 1 {
+		for i, o := range g.unowned {
+			if o.owner = returned[0]; o.Functions == nil {
+				hook := o.owner.hooks[min(i, len(o.owner.hooks)-1)]
+				o.Functions = []string{hook.Name(), o.owner.function.Name()}
+				if strings.HasSuffix(hook.Name(), "-fm") { // a method value has no source of its own
+					hook = o.owner.function
+				}
+				o.File, o.Line = hook.FileLine(hook.Entry())
+			}
+		}
+	}
+	if len(returned) > 0 {
+		g.unowned = nil
+	}
+}
+
+// Resolve returns, for each hook in the order recorded, the set of hooks that
+// belong to its constructor or to anything that the constructor took, directly
+// or not. The set is nil if the constructor is not known. Sets are shared.
+func (t *Tracker) Resolve() []*big.Int {
+	for _, g := range t.groups {
+		g.settle()
+	}
+	sets := map[*provider]*big.Int{}
+	setOf := func(p *provider) *big.Int {
+		if sets[p] == nil {
+			sets[p] = new(big.Int)
+		}
+		return sets[p]
+	}
+	took := make([]*big.Int, len(t.origins))
+	var order []*provider // each after those that it takes, but for cycles
+	seen := map[*provider]bool{}
+	var visit func(*provider)
+	visit = func(p *provider) {
+		if !seen[p] {
+			seen[p] = true
+			for _, q := range p.takes {
+				visit(q)
+			}
+			order = append(order, p)
+		}
+	}
+	for i, o := range t.origins {
+		if o.owner != nil {
+			took[i] = setOf(o.owner)
+			took[i].SetBit(took[i], i, 1)
+			visit(o.owner)
+		}
+	}
+	// A decorator takes what it gives, so there are cycles: repeat until settled.
+	var union big.Int
+	for changed := true; changed; {
+		changed = false
+		for _, p := range order {
+			set := setOf(p)
+			for _, q := range p.takes {
+				if union.Or(set, setOf(q)).Cmp(set) != 0 {
+					set.Set(&union)
+					changed = true
+				}
+			}
+		}
+	}
+	return took
+}

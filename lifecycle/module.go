@@ -1,0 +1,81 @@
+// Package lifecycle starts and stops the parts of an fx app in a safe order,
+// under one deadline, and reports how the stop went.
+//
+//	signal ─┬─ Registry ── wait ── Server ─┬─ Worker ── Client ── Store ── Monitor
+//	        └─ Consumer ───────────────────┘
+//
+// Add [Module] to fx.New. A component then joins with [Container.Append], and
+// a goroutine with [Container.Go]. Plain fx.Hooks join by themselves. Steps
+// with no path between them run side by side. A step that overruns is forced,
+// then abandoned, and the rest still run.
+package lifecycle
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"go.uber.org/fx"
+	"go.uber.org/fx/fxevent"
+
+	"github.com/lastcall/lastcall/config"
+)
+
+// Module provides *[Container] and *config.Source, and takes over the app's
+// fx.Lifecycle. Pass it to fx.New once, outside any fx.Module.
+//
+// It lifts fx's start and stop timeouts in favour of startup.timeout and
+// shutdown.timeout. An fx.StartTimeout or fx.StopTimeout that comes after it
+// still applies, if it is the shorter. It logs to the app's *slog.Logger, or
+// else to slog's default.
+func Module() fx.Option {
+	return fx.Options(
+		misuseGuard(),
+		config.Module(),
+		fx.Provide(fx.Private, newRecorder),
+		fx.Provide(newContainer),
+		fx.Decorate(adopt),
+		fx.Invoke(install),
+		fx.StartTimeout(maxTimeout),
+		fx.StopTimeout(maxTimeout),
+	)
+}
+
+type params struct {
+	fx.In
+	Recorder    *recorder
+	Source      *config.Source
+	Shutdowner  fx.Shutdowner
+	Logger      *slog.Logger  `optional:"true"`
+	Assignments []*assignment `group:"lastcall.assignments"`
+}
+
+func newContainer(p params) (*Container, error) {
+	c := &Container{
+		recorder:    p.Recorder,
+		source:      p.Source,
+		shutdowner:  p.Shutdowner,
+		logger:      p.Logger,
+		assignments: p.Assignments,
+		config:      defaultConfig(),
+		startup:     StartupConfig{Timeout: time.Minute},
+		watched:     map[string]bool{},
+		stopping:    make(chan struct{}),
+		hurry:       make(chan struct{}),
+	}
+	return c, errors.Join(p.Source.Decode("shutdown", &c.config), p.Source.Decode("startup", &c.startup))
+}
+
+type installParams struct {
+	fx.In
+	Container *Container
+	Lifecycle fx.Lifecycle   // builds the decorator, which hands over fx's own
+	Events    fxevent.Logger `optional:"true"`
+}
+
+// install gives fx the one hook that it runs itself.
+func install(p installParams) {
+	c := p.Container
+	c.recorder.logTo(p.Events)
+	c.recorder.fx.Append(fx.Hook{OnStart: c.start, OnStop: c.stop})
+}

@@ -1,0 +1,162 @@
+package lifecycle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+)
+
+// An Outcome says how a step's stop ended.
+type Outcome string
+
+// The outcomes. Any but OK makes the exit status 1.
+const (
+	OK        Outcome = "ok"
+	Failed    Outcome = "failed"    // it returned an error or panicked
+	Forced    Outcome = "forced"    // its time was up, and it returned when forced
+	Abandoned Outcome = "abandoned" // it did not return even then
+)
+
+// A Report says how a stop went. In JSON, durations are nanoseconds.
+type Report struct {
+	Version int `json:"version"`
+	// Cause is "SIGTERM", "SIGINT", "failure", or "request" for fx.Shutdowner
+	// and App.Stop.
+	Cause string `json:"cause"`
+	// Error is the failure of the start or the service, if there was one.
+	Error    string        `json:"error,omitempty"`
+	Began    time.Time     `json:"began"`
+	Duration time.Duration `json:"duration_ns"`
+	Timeout  time.Duration `json:"timeout_ns"`
+	// Steps are those that had started, in the order that they began to stop.
+	Steps []StepReport `json:"steps"`
+}
+
+// A StepReport says how one step's stop went.
+type StepReport struct {
+	Name     string        `json:"name"`
+	Stage    Stage         `json:"stage"`
+	Source   string        `json:"source,omitempty"` // the file and line that added it
+	Start    time.Duration `json:"start_ns"`         // since Began
+	Duration time.Duration `json:"duration_ns"`
+	Outcome  Outcome       `json:"outcome"`
+	// Finished and Abandoned count work that ended, and that was given up,
+	// while the step stopped.
+	Finished  int64  `json:"finished"`
+	Abandoned int64  `json:"abandoned"`
+	Error     string `json:"error,omitempty"`
+	// Note is something to know that is no error.
+	Note string `json:"note,omitempty"`
+
+	err error
+}
+
+// Clean reports whether nothing failed, was forced or was abandoned.
+func (r Report) Clean() bool {
+	return r.Error == "" && !slices.ContainsFunc(r.Steps, func(s StepReport) bool { return s.Outcome != OK })
+}
+
+// Step returns the named step's part of the report.
+func (r Report) Step(name string) (StepReport, bool) {
+	if i := slices.IndexFunc(r.Steps, func(s StepReport) bool { return s.Name == name }); i >= 0 {
+		return r.Steps[i], true
+	}
+	return StepReport{}, false
+}
+
+func newStepReport(outcome Outcome, err error, before, after Work) StepReport {
+	s := StepReport{Outcome: outcome, Finished: after.Finished - before.Finished, Abandoned: after.Abandoned - before.Abandoned}
+	if err != nil {
+		if s.err, s.Error = err, err.Error(); outcome == OK {
+			s.Outcome = Failed
+		}
+	}
+	return s
+}
+
+// complete adds the cause to the report, and returns the stop's error.
+func (c *Container) complete(r *Report) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.failure != nil {
+		r.Error = c.failure.Error()
+	}
+	switch {
+	case c.signal != "":
+		r.Cause = c.signal
+	case c.failure != nil:
+		r.Cause = "failure"
+	default:
+		r.Cause = "request"
+	}
+	errs := []error{c.failure}
+	for i, s := range r.Steps {
+		switch r.Steps[i].err = nil; {
+		case s.err != nil:
+			errs = append(errs, fmt.Errorf("stop %s: %s: %w", s.Name, s.Outcome, s.err))
+		case s.Error != "":
+			errs = append(errs, fmt.Errorf("stop %s: %s: %s", s.Name, s.Outcome, s.Error))
+		case s.Outcome != OK:
+			errs = append(errs, fmt.Errorf("stop %s: %s", s.Name, s.Outcome))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// publish writes and logs the report, and returns by the deadline even if the
+// disk or the log blocks.
+func (c *Container) publish(r *Report, deadline time.Time) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err := r.write(c.config.Report)
+		if r.log(c.Logger()); err != nil {
+			c.Logger().Error("cannot write shutdown.report", "error", err)
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(max(time.Until(deadline), 100*time.Millisecond)):
+	}
+}
+
+// write does not rename a temporary file, since the path may be a mount or a
+// device, such as Kubernetes' termination log.
+func (r *Report) write(path string) error {
+	if path == "" {
+		return nil
+	}
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(data, '\n'), 0o644)
+}
+
+func (r *Report) log(logger *slog.Logger) {
+	record := func(clean bool, msg string, attrs ...slog.Attr) {
+		level := slog.LevelInfo
+		if !clean {
+			level = slog.LevelError
+		}
+		attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.Equal(slog.StringValue("")) })
+		logger.LogAttrs(context.Background(), level, msg, attrs...)
+	}
+	for _, s := range r.Steps {
+		source := ""
+		if s.Outcome != OK {
+			source = s.Source
+		}
+		record(s.Outcome == OK, "step stopped", slog.String("step", s.Name), slog.String("outcome", string(s.Outcome)),
+			slog.Duration("start", s.Start.Round(time.Millisecond)), slog.Duration("duration", s.Duration.Round(time.Millisecond)),
+			slog.Int64("finished", s.Finished), slog.Int64("abandoned", s.Abandoned),
+			slog.String("error", s.Error), slog.String("note", s.Note), slog.String("at", source))
+	}
+	record(r.Clean(), "stopped", slog.String("cause", r.Cause), slog.Bool("clean", r.Clean()),
+		slog.Duration("duration", r.Duration.Round(time.Millisecond)), slog.String("error", r.Error))
+}

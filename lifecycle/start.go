@@ -1,0 +1,141 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+type startResult struct {
+	duration time.Duration
+	err      error
+}
+
+// prepare checks the settings and the hooks, and makes the plan.
+func (c *Container) prepare() (*plan, error) {
+	hooks := c.recorder.seal()
+	if !c.recorder.tracker.Readable() {
+		c.Logger().Warn("cannot read dependencies from this version of fx; steps of one stage will stop in construction order")
+	}
+	if err := errors.Join(c.source.Check(), namePlain(hooks, c.assignments)); err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name := range c.watched {
+		if !slices.ContainsFunc(hooks, func(s *step) bool { return s.Name == name && s.Stage == Server }) {
+			return nil, fmt.Errorf("lifecycle: Watch(%q) names no Server step; the steps are: %s", name, listNames(hooks))
+		}
+	}
+	return newPlan(hooks, c.config)
+}
+
+// start is fx's OnStart. If it fails, it has stopped what it had started.
+func (c *Container) start(fxCtx context.Context) error {
+	if c.State() != StateNew {
+		return errors.New("lifecycle: an app starts only once; build a new one")
+	}
+	began := time.Now()
+	p, err := c.prepare()
+	if err != nil {
+		return err
+	}
+	if c.config.Report != "" {
+		if _, err := os.Stat(filepath.Dir(c.config.Report)); err != nil {
+			return fmt.Errorf("setting shutdown.report: %w", err)
+		}
+	}
+	c.plan.Store(p)
+
+	// As in fx, the context outlives a start that succeeds.
+	ctx, cancel := context.WithCancelCause(fxCtx)
+	c.mu.Lock()
+	c.state.Store(int32(StateStarting))
+	c.cancelStart, c.signals = cancel, c.watchSignals()
+	if c.failure != nil {
+		cancel(c.failure)
+	}
+	c.mu.Unlock()
+
+	limit, patience := c.startLimit(fxCtx)
+	timeout := fmt.Errorf("the start was given up after %s: %w", limit.Round(time.Millisecond), context.DeadlineExceeded)
+	timer := time.AfterFunc(limit, func() { cancel(timeout) })
+	p.graph.WalkBack(func(n int) {
+		if n < len(p.steps) && ctx.Err() == nil {
+			c.startStep(ctx, cancel, p.steps[n])
+		}
+	}, func(n int) bool { return n < len(p.steps) && p.steps[n].Stage == Registry })
+	timer.Stop()
+
+	c.mu.Lock()
+	if err = context.Cause(ctx); err == nil {
+		c.state.Store(int32(StateRunning))
+	}
+	c.mu.Unlock()
+	if err == nil {
+		c.Logger().Info("started", "duration", time.Since(began).Round(time.Millisecond), "steps", len(p.steps))
+		return nil
+	}
+	if !errors.Is(err, timeout) && fxCtx.Err() == nil {
+		patience = c.config.Timeout / 5
+	}
+	return c.rollBack(p, err, patience)
+}
+
+// startLimit returns the time for the start, and how long a rollback waits for
+// a hook that has overrun it. fx returns, and Run exits, the instant that
+// fx's own limit passes, so the start ends early enough to roll back first.
+func (c *Container) startLimit(fxCtx context.Context) (limit, patience time.Duration) {
+	limit, patience = c.startup.Timeout, momentOf(c.config.Timeout)/2
+	if deadline, ok := fxCtx.Deadline(); ok {
+		left := time.Until(deadline)
+		if margin := min(left/10, 5*time.Second); left-margin < limit {
+			return left - margin, min(patience, margin/4)
+		}
+	}
+	return limit, patience
+}
+
+// startStep returns when the step has started or the start is given up.
+func (c *Container) startStep(ctx context.Context, giveUp context.CancelCauseFunc, s *step) {
+	began := time.Now()
+	s.pending = make(chan struct{})
+	finish := func(err error) {
+		if err != nil {
+			giveUp(fmt.Errorf("start %s: %w", s.Name, err))
+		}
+		s.started.Store(&startResult{time.Since(began), err})
+		close(s.pending)
+	}
+	if s.OnStart == nil {
+		finish(nil)
+		return
+	}
+	c.guarded(s.Name, func() error { return s.OnStart(ctx) }, finish)
+	select {
+	case <-s.pending:
+	case <-ctx.Done():
+	}
+	if result := s.started.Load(); result == nil || result.err != nil {
+		s.unfinished = true
+	}
+}
+
+// rollBack stops what has started, with a fresh deadline. A signal is a
+// request to stop and no failure, so then only an unclean stop is an error.
+func (c *Container) rollBack(p *plan, cause error, patience time.Duration) error {
+	if errors.Is(cause, errSignal) {
+		return c.runStop(context.Background(), patience)
+	}
+	if late := p.where(func(s *step) bool { return s.unfinished }); len(late) > 0 && errors.Is(cause, context.DeadlineExceeded) {
+		cause = fmt.Errorf("%w (not started: %s)", cause, listNames(late))
+	}
+	c.mu.Lock()
+	c.failure = cause
+	c.mu.Unlock()
+	return c.runStop(context.Background(), patience)
+}
