@@ -1,0 +1,211 @@
+package nacosserver
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nacos-group/nacos-sdk-go/v2/clients/naming_client/naming_cache"
+	"github.com/nacos-group/nacos-sdk-go/v2/clients/naming_client/naming_grpc"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/http_agent"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/logger"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/nacos_server"
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
+	"github.com/nacos-group/nacos-sdk-go/v2/util"
+
+	"github.com/lastcall/lastcall/modules/internal/apptest"
+)
+
+// These tests use the SDK's own client. With DEVSTACK_NACOS set they run
+// against that server, which shows whether this one behaves like it.
+
+const group = constant.DEFAULT_GROUP
+
+type quiet struct{ logger.Logger }
+
+func (quiet) Debugf(string, ...any) {}
+func (quiet) Infof(string, ...any)  {}
+func (quiet) Info(...any)           {}
+
+func TestMain(m *testing.M) {
+	logger.SetLogger(quiet{logger.GetLogger()})
+	util.LocalIP() // fills a cache that has no lock
+	m.Run()
+}
+
+func start(t *testing.T, opts Options) *Server {
+	t.Helper()
+	s, err := Start(opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+// setup returns a server's address and a service name that it has not seen.
+func setup(t *testing.T) (addr, service string) {
+	t.Parallel()
+	if addr = os.Getenv("DEVSTACK_NACOS"); addr == "" {
+		addr = start(t, Options{}).Addr()
+	}
+	return addr, "orders-" + rand.Text()
+}
+
+type sdk struct {
+	*naming_grpc.NamingGrpcProxy
+	t     *testing.T
+	cache *naming_cache.ServiceInfoHolder
+	close func()
+}
+
+func connect(t *testing.T, addr string, cfg constant.ClientConfig) sdk {
+	t.Helper()
+	ctx, cancel := context.WithCancel(context.Background())
+	t.Cleanup(cancel)
+	cfg.TimeoutMs = 30_000
+	at := netip.MustParseAddrPort(addr)
+	servers := []constant.ServerConfig{{IpAddr: at.Addr().String(), Port: uint64(at.Port()), ContextPath: "/nacos"}}
+	server, err := nacos_server.NewNacosServer(ctx, servers, cfg, &http_agent.HttpAgent{}, cfg.TimeoutMs, "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cache := naming_cache.NewServiceInfoHolder(cfg.NamespaceId, t.TempDir(), true, true)
+	proxy, err := naming_grpc.NewNamingGrpcProxy(ctx, cfg, server, cache)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := sdk{proxy, t, cache, sync.OnceFunc(proxy.CloseClient)}
+	t.Cleanup(c.close)
+	return c
+}
+
+func (c sdk) must(ok bool, err error) {
+	c.t.Helper()
+	if !ok || err != nil {
+		c.t.Fatalf("the request gave %v, %v", ok, err)
+	}
+}
+
+func (c sdk) expect(service, group, clusters string, want ...uint64) {
+	c.t.Helper()
+	apptest.Eventually(c.t, fmt.Sprintf("%s in %s, clusters %q, has the ports %v", service, group, clusters, want), func() bool {
+		list, err := c.QueryInstancesOfService(service, group, clusters, 0, false)
+		if err != nil {
+			c.t.Fatal(err)
+		}
+		return slices.Equal(ports(list.Hosts), want)
+	})
+}
+
+func ports(hosts []model.Instance) (ports []uint64) {
+	for _, in := range hosts {
+		ports = append(ports, in.Port)
+	}
+	slices.Sort(ports)
+	return ports
+}
+
+func instance(port uint64, cluster string) model.Instance {
+	return model.Instance{Ip: "127.0.0.1", Port: port, ClusterName: cluster, Weight: 1, Healthy: true, Enable: true, Ephemeral: true}
+}
+
+func TestAnInstanceIsListedUntilItIsDeregistered(t *testing.T) {
+	addr, service := setup(t)
+	c := connect(t, addr, constant.ClientConfig{})
+	c.must(c.RegisterInstance(service, group, instance(1, "")))
+	c.expect(service, group, "", 1)
+	c.must(c.DeregisterInstance(service, group, instance(1, "")))
+	c.expect(service, group, "")
+}
+
+func TestInstancesGoWithTheirConnection(t *testing.T) {
+	addr, service := setup(t)
+	stays, leaves := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
+	stays.must(stays.RegisterInstance(service, group, instance(1, "")))
+	leaves.must(leaves.BatchRegisterInstance(service, group, []model.Instance{instance(2, ""), instance(3, "")}))
+	stays.expect(service, group, "", 1, 2, 3)
+	leaves.close()
+	stays.expect(service, group, "", 1)
+}
+
+func TestAClientCannotDeregisterAnothersInstance(t *testing.T) {
+	addr, service := setup(t)
+	owner, other := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
+	owner.must(owner.RegisterInstance(service, group, instance(1, "")))
+	other.must(other.DeregisterInstance(service, group, instance(1, "")))
+	other.expect(service, group, "", 1)
+}
+
+func TestNamespacesAndGroupsAreSeparate(t *testing.T) {
+	addr, service := setup(t)
+	unnamed, staging := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{NamespaceId: "staging"})
+	unnamed.must(unnamed.RegisterInstance(service, group, instance(1, "")))
+	unnamed.must(unnamed.RegisterInstance(service, "shop", instance(2, "")))
+	staging.must(staging.RegisterInstance(service, group, instance(3, "")))
+
+	public := connect(t, addr, constant.ClientConfig{NamespaceId: "public"})
+	public.expect(service, group, "", 1)
+	public.expect(service, "shop", "", 2)
+	staging.expect(service, group, "", 3)
+}
+
+func TestAQuerySelectsClustersAndSkipsDisabledInstances(t *testing.T) {
+	addr, service := setup(t)
+	c := connect(t, addr, constant.ClientConfig{})
+	disabled := instance(4, "east")
+	disabled.Enable = false
+	c.must(c.BatchRegisterInstance(service, group, []model.Instance{instance(1, ""), instance(2, "east"), instance(3, "west"), disabled}))
+	c.expect(service, group, "", 1, 2, 3)
+	c.expect(service, group, "DEFAULT,east", 1, 2)
+}
+
+func TestSubscribersHearOfAChangeAfterTheDelay(t *testing.T) {
+	addr, service := setup(t)
+	caller, provider := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
+	pushes := make(chan []uint64, 16)
+	caller.cache.RegisterCallback(util.GetGroupName(service, group), "", new(func(hosts []model.Instance, _ error) { pushes <- ports(hosts) }))
+	if _, err := caller.Subscribe(service, group, ""); err != nil {
+		t.Fatal(err)
+	}
+	hears := func(change func(), want ...uint64) {
+		t.Helper()
+		began := time.Now()
+		change()
+		select {
+		case got := <-pushes:
+			// Servers count the delay in whole milliseconds.
+			if took := time.Since(began); !slices.Equal(got, want) || took < 499*time.Millisecond {
+				t.Fatalf("heard of %v after %v, want %v after 500ms or more", got, took, want)
+			}
+		case <-time.After(time.Minute):
+			t.Fatalf("no push of %v", want)
+		}
+	}
+	hears(func() { provider.must(provider.RegisterInstance(service, group, instance(1, ""))) }, 1)
+	hears(provider.close)
+}
+
+func TestALoginIsNeededWhenThereIsAUser(t *testing.T) {
+	t.Parallel()
+	addr := start(t, Options{Username: "app", Password: "right"}).Addr()
+	user := connect(t, addr, constant.ClientConfig{Username: "app", Password: "right"})
+	user.must(user.RegisterInstance("orders", group, instance(1, "")))
+
+	stranger := connect(t, addr, constant.ClientConfig{Username: "app", Password: "wrong"})
+	if ok, _ := stranger.RegisterInstance("orders", group, instance(2, "")); ok {
+		t.Error("registered with the wrong password")
+	}
+	user.expect("orders", group, "", 1)
+}

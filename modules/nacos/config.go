@@ -1,0 +1,105 @@
+package nacos
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
+
+	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
+)
+
+// Config is the "nacos" section of the settings.
+type Config struct {
+	// Addrs are the host:port of each Nacos server's HTTP port. gRPC is on
+	// that port + 1000.
+	Addrs []string `yaml:"addrs"`
+	// Username and Password are for a Nacos that has authentication on.
+	Username string        `yaml:"username"`
+	Password config.Secret `yaml:"password"`
+	// TLS applies to both ports.
+	TLS config.TLS `yaml:"tls"`
+	// Timeout is how long one server has to take a registration or to answer
+	// a health check, before the next is tried.
+	Timeout time.Duration `yaml:"timeout"`
+	// StopTimeout limits deregistration, so that a frozen registry does not
+	// use up the time that requests need to finish.
+	StopTimeout time.Duration `yaml:"stop_timeout"`
+
+	// Service is the name that callers look up. It is required.
+	Service string `yaml:"service"`
+	// Namespace is a namespace's ID. Empty is the public one.
+	Namespace string `yaml:"namespace"`
+	// Group is the service's group.
+	Group string `yaml:"group"`
+	// Cluster is the instance's cluster within the service.
+	Cluster string `yaml:"cluster"`
+	// Weight is the instance's share of the traffic, from 0 to 10000.
+	Weight float64 `yaml:"weight"`
+	// Metadata is given to callers with the address.
+	Metadata map[string]string `yaml:"metadata"`
+
+	// Server names the step to announce, if the app has several servers.
+	Server string `yaml:"server"`
+	// AdvertiseIP replaces the IP that the server listens on or, if that is
+	// every interface, this host's IP on the route to Nacos.
+	AdvertiseIP string `yaml:"advertise_ip"`
+	// AdvertisePort, unless 0, replaces the port that the server listens on.
+	AdvertisePort uint16 `yaml:"advertise_port"`
+}
+
+const maxWeight = 10000
+
+func defaults() Config {
+	return Config{
+		Addrs:       []string{"127.0.0.1:8848"},
+		Timeout:     5 * time.Second,
+		StopTimeout: 3 * time.Second,
+		Group:       constant.DEFAULT_GROUP,
+		Cluster:     "DEFAULT",
+		Weight:      1,
+	}
+}
+
+// Validate reports the first setting that cannot work.
+func (c Config) Validate() error {
+	switch {
+	case strings.TrimSpace(c.Service) == "":
+		return errors.New("service is not set; set nacos.service to the name that callers look up")
+	case strings.Contains(c.Service+" "+c.Group, constant.SERVICE_INFO_SPLITER):
+		return errors.New("service and group cannot hold @@; give the group in nacos.group and the name in nacos.service")
+	case c.Group == "" || c.Cluster == "":
+		return errors.New("group and cluster cannot be empty; leave them out for the defaults")
+	case !(c.Weight >= 0 && c.Weight <= maxWeight): // refuses NaN too
+		return fmt.Errorf("weight is %v; want 0 to %d", c.Weight, maxWeight)
+	case (c.Username == "") != (c.Password == ""):
+		return errors.New("username and password go together; set both")
+	case c.Timeout <= 0 || c.StopTimeout <= 0:
+		return errors.New("timeout and stop_timeout must be more than 0")
+	}
+	if c.AdvertiseIP != "" {
+		if ip, err := netip.ParseAddr(c.AdvertiseIP); err != nil || ip.IsUnspecified() {
+			return fmt.Errorf("advertise_ip is %q; want an IP address that callers can dial, with no port", c.AdvertiseIP)
+		}
+	}
+	_, err := c.servers()
+	return err
+}
+
+func (c Config) servers() ([]naming.Server, error) {
+	if len(c.Addrs) == 0 {
+		return nil, errors.New("addrs is empty; list the host:port of each Nacos server")
+	}
+	servers := make([]naming.Server, len(c.Addrs))
+	for i, addr := range c.Addrs {
+		var err error
+		if servers[i], err = naming.ParseServer(addr); err != nil {
+			return nil, fmt.Errorf("addrs, item %d: %w", i+1, err)
+		}
+	}
+	return servers, nil
+}

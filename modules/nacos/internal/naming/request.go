@@ -1,0 +1,100 @@
+package naming
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	pb "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_request"
+	"github.com/nacos-group/nacos-sdk-go/v2/common/remote/rpc/rpc_response"
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
+)
+
+// errNotReady means that the server is starting, or does not know the connection.
+var errNotReady = errors.New("the server is not ready")
+
+// A Service is the full name of a service.
+type Service struct{ Namespace, Group, Name string }
+
+// Register lists an ephemeral instance for as long as the connection lasts.
+func (c *Conn) Register(ctx context.Context, s Service, in model.Instance) error {
+	_, err := c.call(ctx, rpc_request.NewInstanceRequest(s.Namespace, s.Name, s.Group, "registerInstance", in))
+	return err
+}
+
+// Deregister removes an instance that was registered on this connection.
+func (c *Conn) Deregister(ctx context.Context, s Service, in model.Instance) error {
+	_, err := c.call(ctx, rpc_request.NewInstanceRequest(s.Namespace, s.Name, s.Group, "deregisterInstance", in))
+	return err
+}
+
+// Instances lists what callers would find, in every cluster.
+func (c *Conn) Instances(ctx context.Context, s Service) ([]model.Instance, error) {
+	res, err := c.call(ctx, rpc_request.NewServiceQueryRequest(s.Namespace, s.Name, s.Group, "", false, 0))
+	return res.ServiceInfo.Hosts, err
+}
+
+// call sends a request that needs the access token, which may have expired.
+func (c *Conn) call(ctx context.Context, req rpc_request.IRequest) (response, error) {
+	res, err := c.send(ctx, req)
+	if errors.Is(err, ErrDenied) && c.cluster.Username != "" {
+		if err := c.login(ctx); err != nil {
+			return res, err
+		}
+		return c.send(ctx, req)
+	}
+	return res, err
+}
+
+// response has the fields of every answer that a Conn reads.
+type response struct {
+	rpc_response.Response
+	ServiceInfo model.Service `json:"serviceInfo"`
+}
+
+func (c *Conn) send(ctx context.Context, req rpc_request.IRequest) (res response, err error) {
+	in, token := c.payload(req.GetRequestType(), req.GetBody(req)), c.token.Load()
+	if token != nil {
+		in.Metadata.Headers = map[string]string{constant.KEY_ACCESS_TOKEN: *token}
+	}
+	out, err := pb.NewRequestClient(c.grpc).Request(ctx, in)
+	if err != nil {
+		if ctx.Err() != nil {
+			return res, fmt.Errorf("no answer: %w", ctx.Err())
+		}
+		return res, errors.New(status.Convert(err).Message())
+	}
+	if err := json.Unmarshal(out.GetBody().GetValue(), &res); err != nil {
+		return res, fmt.Errorf("read the answer to %s: %w", req.GetRequestType(), err)
+	}
+	if token != nil {
+		res.Message = strings.ReplaceAll(res.Message, *token, "[redacted]")
+	}
+	switch {
+	case res.ResultCode == http.StatusOK: // r-nacos leaves Success out
+		return res, nil
+	case res.ErrorCode == http.StatusUnauthorized || res.ErrorCode == http.StatusForbidden:
+		return res, fmt.Errorf("%w: %s", ErrDenied, res.Message)
+	case res.ErrorCode/100 == 3:
+		return res, fmt.Errorf("%w: %s", errNotReady, res.Message)
+	}
+	return res, fmt.Errorf("refused with code %d: %s", res.ErrorCode, res.Message)
+}
+
+func (c *Conn) payload(kind, body string) *pb.Payload {
+	return &pb.Payload{
+		Metadata: &pb.Metadata{Type: kind, ClientIp: c.LocalIP().String()},
+		Body:     &anypb.Any{Value: []byte(body)},
+	}
+}
+
+func acknowledgement(requestID string) string {
+	return (&rpc_response.Response{ResultCode: http.StatusOK, Success: true, RequestId: requestID}).GetBody()
+}

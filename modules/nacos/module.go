@@ -1,0 +1,70 @@
+// Package nacos lists a service in a Nacos 2 registry while it can serve.
+//
+// The step "nacos" registers the app's server once everything else has
+// started, and again whenever the connection to Nacos is lost. It is the first
+// to stop: it deregisters, reads the registry back to confirm, and never
+// registers again, while the server goes on serving callers that have not
+// noticed yet.
+//
+// The settings are in [Config]. To change the SDK's model.Instance before it
+// is registered, use config.Adjust with the key "nacos". Its Ip and Port are
+// empty then, unless set, and are filled in at the start if they still are.
+package nacos
+
+import (
+	"errors"
+
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
+	"go.uber.org/fx"
+
+	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
+)
+
+// name is the module's step, and its section of the settings.
+const name = "nacos"
+
+// Module adds the step "nacos" to an app. The app needs a server, such as
+// httpserver.Module, and the setting nacos.service.
+func Module() fx.Option {
+	return fx.Module(name, fx.Invoke(install))
+}
+
+func install(c *lifecycle.Container, settings *config.Source) error {
+	cfg := defaults()
+	if err := settings.Decode(name, &cfg); err != nil {
+		return err
+	}
+	r := &registration{
+		cfg:       cfg,
+		container: c,
+		service:   naming.Service{Namespace: cfg.Namespace, Group: cfg.Group, Name: cfg.Service},
+		instance: model.Instance{
+			Ip:          cfg.AdvertiseIP,
+			Port:        uint64(cfg.AdvertisePort),
+			ClusterName: cfg.Cluster,
+			Weight:      cfg.Weight,
+			Metadata:    cfg.Metadata,
+			Healthy:     true,
+			Enable:      true,
+			Ephemeral:   true,
+		},
+	}
+	if r.instance.Metadata == nil {
+		r.instance.Metadata = map[string]string{}
+	}
+	settings.Apply(name, &r.instance)
+	if !r.instance.Ephemeral {
+		return errors.New("nacos: the instance must stay ephemeral, or it would be listed after a crash")
+	}
+	c.Append(lifecycle.Hook{
+		Name:        name,
+		Stage:       lifecycle.Registry,
+		OnStart:     r.start,
+		OnStop:      r.stop,
+		Timeout:     cfg.StopTimeout,
+		Independent: true,
+	})
+	return nil
+}

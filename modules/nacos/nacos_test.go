@@ -1,0 +1,135 @@
+package nacos_test
+
+import (
+	"maps"
+	"net"
+	"strings"
+	"testing"
+
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
+	"go.uber.org/fx"
+
+	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/apptest"
+)
+
+func tcp(ip string, port int) net.Addr { return &net.TCPAddr{IP: net.ParseIP(ip), Port: port} }
+
+func TestTheRealPortIsListedFromStartUntilStop(t *testing.T) {
+	t.Parallel()
+	registry, pause := anyRegistry(t), newPause()
+	app := apptest.Start(t, registry.app(), pause.option(), config.Set("http.addr", "127.0.0.1:0"))
+	registry.await(httpAddr(app))
+	if report := pause.halt(app, registry.wantEmpty); !report.Clean() {
+		t.Errorf("the stop was not clean: %+v", report)
+	}
+}
+
+func TestOneReplicaLeavesAndTheOtherStays(t *testing.T) {
+	t.Parallel()
+	registry := anyRegistry(t)
+	stays, leaves := apptest.Start(t, registry.app()), apptest.Start(t, registry.app())
+	apptest.Eventually(t, "both are listed", func() bool { return len(registry.addrs()) == 2 })
+	haltCleanly(t, leaves)
+	registry.await(httpAddr(stays))
+}
+
+func TestTheSettingsAndAdjustDescribeTheInstance(t *testing.T) {
+	t.Parallel()
+	registry := anyRegistry(t)
+	app := apptest.Start(t, registry.app(),
+		config.Set("nacos.namespace", "staging"),
+		config.Set("nacos.group", "shop"),
+		config.Set("nacos.cluster", "east"),
+		config.Set("nacos.weight", "2.5"),
+		config.Set("nacos.metadata", `note=say "hi" & 你好`),
+		config.Adjust("nacos", func(in *model.Instance) { in.Metadata["version"] = "7" }),
+	)
+	registry.query.Set("groupName", "shop")
+	registry.wantEmpty()
+	registry.query.Set("namespaceId", "staging")
+	registry.await(httpAddr(app))
+
+	in := registry.instances()[0]
+	metadata := map[string]string{"note": `say "hi" & 你好`, "version": "7"}
+	if in.ClusterName != "east" || in.Weight != 2.5 || !maps.Equal(in.Metadata, metadata) || !in.Healthy || !in.Enable || !in.Ephemeral {
+		t.Errorf("registered %+v", in)
+	}
+	haltCleanly(t, app)
+	registry.wantEmpty()
+}
+
+func TestAConcreteAddressIsRegistered(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		app  fx.Option
+		want string
+	}{
+		"every IPv4 interface": {serverAt("web", tcp("0.0.0.0", 81)), "127.0.0.1:81"},
+		"every interface":      {serverAt("web", tcp("::", 81)), "127.0.0.1:81"},
+		"no IP":                {serverAt("web", tcp("", 81)), "127.0.0.1:81"},
+		"one interface":        {serverAt("web", tcp("127.0.0.2", 81)), "127.0.0.2:81"},
+		"IPv6":                 {serverAt("web", tcp("::1", 81)), "[::1]:81"},
+		"advertised IP":        {fx.Options(serverAt("web", tcp("::", 81)), config.Set("nacos.advertise_ip", "127.0.0.3")), "127.0.0.3:81"},
+		"advertised port":      {fx.Options(serverAt("web", tcp("::", 81)), config.Set("nacos.advertise_port", "82")), "127.0.0.1:82"},
+		"the chosen server":    {fx.Options(serverAt("web", tcp("::", 81)), serverAt("rpc", tcp("::", 83)), config.Set("nacos.server", "rpc")), "127.0.0.1:83"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			registry := anyRegistry(t)
+			app := apptest.Start(t, registry.module(), tc.app)
+			registry.await(tc.want)
+			haltCleanly(t, app)
+		})
+	}
+}
+
+func TestAMistakeFailsTheStartAndNamesTheFix(t *testing.T) {
+	t.Parallel()
+	registry := anyRegistry(t)
+	module := registry.module() // first, so that the settings below win
+	web := serverAt("web", tcp("127.0.0.1", 81))
+	with := func(key, value string) fx.Option { return fx.Options(web, config.Set("nacos."+key, value)) }
+	for want, option := range map[string]fx.Option{
+		"add httpserver.Module()":              hook(lifecycle.Hook{Name: "probes", Stage: lifecycle.Monitor, Addr: func() net.Addr { return tcp("::", 81) }}),
+		"set nacos.server to one of: rpc, web": fx.Options(web, serverAt("rpc", tcp("::", 82))),
+		"listens on /run/app.sock":             serverAt("web", &net.UnixAddr{Name: "/run/app.sock"}),
+		"must stay ephemeral":                  fx.Options(web, config.Adjust("nacos", func(in *model.Instance) { in.Ephemeral = false })),
+		`"grpc", but the servers are: web`:     with("server", "grpc"),
+		"set nacos.service":                    with("service", ""),
+		"give the group in nacos.group":        with("service", "shop@@orders"),
+		"cannot be empty":                      with("group", ""),
+		"weight is -1":                         with("weight", "-1"),
+		"weight is NaN":                        with("weight", ".nan"),
+		"set both":                             with("password", "hunter2"),
+		"more than 0":                          with("stop_timeout", "0s"),
+		`advertise_ip is "0.0.0.0"`:            with("advertise_ip", "0.0.0.0"),
+		"with no port":                         with("advertise_ip", "127.0.0.1:80"),
+		"addrs is empty":                       with("addrs", ","),
+		"item 1: want host:port":               with("addrs", "127.0.0.1"),
+		"no scheme, user or path":              with("addrs", "http://app:hunter2@127.0.0.1:1"),
+		"a port from 1 to 64535":               with("addrs", "127.0.0.1:65000"),
+		"tls.ca_file":                          with("tls.ca_file", "missing.pem"),
+	} {
+		t.Run(want, func(t *testing.T) {
+			err := apptest.New(t, module, option).Start(t.Context())
+			wantError(t, err, want)
+			if strings.Contains(err.Error(), "hunter2") {
+				t.Errorf("the password is in: %v", err)
+			}
+		})
+	}
+	registry.wantEmpty()
+}
+
+func TestTwentyCyclesLeaveNothingBehind(t *testing.T) {
+	apptest.NoLeaks(t)
+	registry := anyRegistry(t)
+	for range 20 {
+		app := apptest.Start(t, registry.app())
+		registry.await(httpAddr(app))
+		haltCleanly(t, app)
+		registry.wantEmpty()
+	}
+}

@@ -1,0 +1,187 @@
+package nacos
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
+
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
+)
+
+const (
+	minRetry     = 100 * time.Millisecond
+	maxRetry     = 3 * time.Second
+	readBackPace = 25 * time.Millisecond
+)
+
+// A registration keeps one instance listed from start until stop. In between,
+// cluster and conn belong to the goroutine in keep, the only one that
+// registers; stop ends it before it deregisters.
+type registration struct {
+	cfg       Config
+	container *lifecycle.Container
+	service   naming.Service
+	instance  model.Instance
+
+	log         *slog.Logger
+	cluster     *naming.Cluster
+	conn        *naming.Conn
+	stopKeeping context.CancelFunc
+	keeping     sync.WaitGroup
+}
+
+func (r *registration) start(ctx context.Context) error {
+	listening, err := listenAddr(r.container.Steps(), r.cfg.Server)
+	if err != nil {
+		return err
+	}
+	if r.cluster, err = newCluster(r.cfg); err != nil {
+		return err
+	}
+	r.instance.Port = cmp.Or(r.instance.Port, uint64(listening.Port()))
+	chosenIP, ip := r.instance.Ip, listening.Addr()
+	r.conn, err = r.cluster.Connect(ctx, func(ctx context.Context, conn *naming.Conn) error {
+		if listening.Addr().IsUnspecified() {
+			ip = conn.LocalIP()
+		}
+		r.instance.Ip = cmp.Or(chosenIP, ip.String())
+		return r.register(ctx, conn)
+	})
+	if errors.Is(err, naming.ErrDenied) {
+		err = fmt.Errorf("%w; check nacos.username and nacos.password, and that the user may write to the namespace", err)
+	}
+	if err != nil {
+		return fmt.Errorf("register %s with Nacos: %w", r.service.Name, err)
+	}
+
+	r.log = r.container.Logger().With("step", name, "service", r.service.Name, "addr", r.addr())
+	r.log.Info("registered", "registry", r.conn.Addr())
+	if chosenIP == "" && ip.IsLoopback() {
+		r.log.Warn("only callers on this host can reach the registered address; set nacos.advertise_ip")
+	}
+	ctx, r.stopKeeping = context.WithCancel(context.WithoutCancel(ctx))
+	r.keeping.Go(func() { r.keep(ctx) })
+	return nil
+}
+
+func newCluster(cfg Config) (*naming.Cluster, error) {
+	servers, err := cfg.servers()
+	if err != nil {
+		return nil, err
+	}
+	tls, err := cfg.TLS.Client()
+	if err != nil {
+		return nil, fmt.Errorf("settings %s: %w", name, err)
+	}
+	return &naming.Cluster{Servers: servers, Username: cfg.Username, Password: cfg.Password, TLS: tls, Timeout: cfg.Timeout}, nil
+}
+
+func (r *registration) addr() string {
+	return net.JoinHostPort(r.instance.Ip, strconv.FormatUint(r.instance.Port, 10))
+}
+
+func (r *registration) register(ctx context.Context, conn *naming.Conn) error {
+	return conn.Register(ctx, r.service, r.instance)
+}
+
+// keep registers again whenever the connection fails, until ctx ends.
+func (r *registration) keep(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.conn.Retired():
+		}
+		r.log.Warn("reconnecting to the registry", "registry", r.conn.Addr(), "reason", r.conn.Err())
+		conn := r.reconnect(ctx)
+		if conn == nil {
+			return
+		}
+		// Closed last: a registry that was only slow still lists the instance.
+		r.conn.Close()
+		r.conn = conn
+		r.log.Info("registered again", "registry", conn.Addr())
+	}
+}
+
+// reconnect returns nil if ctx ends first.
+func (r *registration) reconnect(ctx context.Context) *naming.Conn {
+	// The jitter keeps a fleet from rushing a registry that has just come back.
+	for delay := minRetry; naming.Sleep(ctx, delay/2+rand.N(delay/2)); delay = min(2*delay, maxRetry) {
+		conn, err := r.cluster.Connect(ctx, r.register)
+		if err == nil {
+			return conn
+		}
+		if ctx.Err() == nil {
+			r.log.Warn("cannot register; retrying", "error", err)
+		}
+	}
+	return nil
+}
+
+func (r *registration) stop(ctx context.Context) error {
+	r.stopKeeping()
+	r.keeping.Wait()
+	if err := r.leave(ctx); err != nil {
+		return fmt.Errorf("deregistration of %s from %s failed: %w", r.addr(), r.service.Name, err)
+	}
+	r.log.Info("deregistered")
+	return nil
+}
+
+func (r *registration) leave(ctx context.Context) error {
+	err := r.conn.Err()
+	if err == nil {
+		err = r.deregister(ctx, r.conn)
+	}
+	r.conn.Close()
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("at %s: %w", r.conn.Addr(), err)
+	if ctx.Err() != nil {
+		return err
+	}
+	// The instance goes with its connection. A new one can confirm that.
+	conn, again := r.cluster.Connect(ctx, r.deregister)
+	if again != nil {
+		return fmt.Errorf("%w; then %w", err, again)
+	}
+	conn.Close()
+	return nil
+}
+
+// deregister returns nil once the registry no longer lists the instance. Nacos
+// acknowledges a change before its answers show it.
+func (r *registration) deregister(ctx context.Context, conn *naming.Conn) error {
+	if err := conn.Deregister(ctx, r.service, r.instance); err != nil {
+		return err
+	}
+	for seen := false; ; seen = true {
+		listed, err := conn.Instances(ctx, r.service)
+		switch {
+		case err != nil && seen:
+			return fmt.Errorf("the registry still listed the instance when it last answered: %w", err)
+		case err != nil:
+			return fmt.Errorf("read the registry back: %w", err)
+		case !slices.ContainsFunc(listed, r.isOurs):
+			return nil
+		}
+		naming.Sleep(ctx, readBackPace) // if ctx ends, the next query says so
+	}
+}
+
+func (r *registration) isOurs(in model.Instance) bool {
+	return in.Ip == r.instance.Ip && in.Port == r.instance.Port
+}
