@@ -65,16 +65,16 @@ func TestFlagsAndVariablesChooseTheServers(t *testing.T) {
 
 func TestRunPassesOnAGivenAddressAndTheExitStatus(t *testing.T) {
 	t.Setenv("DEVSTACK_REDIS", "127.0.0.1:1")
-	t.Setenv(realserver.Switch, "")
+	t.Setenv(realserver.Switch, "1") // A server that is given is not the tests' to freeze.
 	cmd := servers(t, "run", "-only", "redis", "--", "sh", "-c", "echo $DEVSTACK_REDIS $REAL_SERVERS; exit 7")
 	out, _ := cmd.CombinedOutput()
-	if string(out) != "127.0.0.1:1 1\n" || cmd.ProcessState.ExitCode() != 7 {
+	if string(out) != "127.0.0.1:1\n" || cmd.ProcessState.ExitCode() != 7 {
 		t.Errorf("printed %q, %s", out, cmd.ProcessState)
 	}
 }
 
 func TestNoServerOutlivesAnInterruptedRun(t *testing.T) {
-	realserver.Require(t)
+	realserver.Require(t, realserver.Redis)
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL} {
 		t.Run(sig.String(), func(t *testing.T) {
 			clearDevstack(t)

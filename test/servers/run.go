@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -36,7 +37,11 @@ func (req request) execute() (status int, err error) {
 	}
 
 	servers, err := startAll(ctx, req.start)
-	env := append(os.Environ(), realserver.Switch+"=1")
+	var enabled []string
+	for _, kind := range req.install {
+		enabled = append(enabled, string(kind))
+	}
+	env := append(os.Environ(), realserver.Switch+"="+strings.Join(enabled, ","))
 	for _, s := range servers {
 		defer func() { err = errors.Join(err, s.Close()) }()
 		env = append(env, s.Env()...)

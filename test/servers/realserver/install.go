@@ -71,22 +71,16 @@ func Install(ctx context.Context, out io.Writer, kinds ...Kind) error {
 }
 
 func (r recipe) install(ctx context.Context, out io.Writer) error {
-	if _, err := os.UserCacheDir(); err != nil {
+	if err := need(ctx, out, r.programs, r.packages...); err != nil || r.installed() == nil {
 		return err
 	}
-	if err := os.MkdirAll(cache(""), 0o755); err != nil {
-		return err
-	}
-	guard, err := os.Create(cache("lock"))
+	guard, err := takeTurn(ctx, "lock")
 	if err != nil {
 		return err
 	}
 	defer guard.Close()
-	if err := lock(ctx, guard); err != nil {
-		return err
-	}
-	if err := need(ctx, out, r.programs, r.packages...); err != nil || r.installed() == nil {
-		return err
+	if r.installed() == nil { // Another process has fetched it meanwhile.
+		return nil
 	}
 	// The directory gets its name only once it is whole.
 	partial := cache(r.cached + ".partial")
@@ -100,6 +94,24 @@ func (r recipe) install(ctx context.Context, out io.Writer) error {
 	return os.Rename(partial, cache(r.cached))
 }
 
+// takeTurn waits for the named lock in the cache, which is held until it is closed.
+func takeTurn(ctx context.Context, name string) (io.Closer, error) {
+	if _, err := os.UserCacheDir(); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(cache(""), 0o755); err != nil {
+		return nil, err
+	}
+	guard, err := os.Create(cache(name))
+	if err != nil {
+		return nil, err
+	}
+	if err := lock(ctx, guard); err != nil {
+		return nil, errors.Join(err, guard.Close())
+	}
+	return guard, nil
+}
+
 // need installs Debian's packages if one of the programs is missing.
 func need(ctx context.Context, out io.Writer, programs []string, packages ...string) error {
 	err := missing(programs)
@@ -110,10 +122,16 @@ func need(ctx context.Context, out io.Writer, programs []string, packages ...str
 	if os.Geteuid() != 0 || program("apt-get") == "" {
 		return fmt.Errorf("%w; put it on PATH, or on Debian or Ubuntu run: sudo %s", err, strings.Join(install, " "))
 	}
+	guard, err := takeTurn(ctx, "apt.lock")
+	if err != nil {
+		return err
+	}
+	defer guard.Close()
+	// A new machine has no package lists, and may still be installing its own updates.
 	if err := run(ctx, out, "apt-get", "update", "-q"); err != nil {
 		return err
 	}
-	if err := run(ctx, out, install...); err != nil {
+	if err := run(ctx, out, append(install, "-o", "DPkg::Lock::Timeout=600")...); err != nil {
 		return err
 	}
 	return missing(programs)

@@ -140,7 +140,7 @@ func TestNacosDemandsAPassword(t *testing.T) {
 }
 
 func TestStartFailsWithTheServersOwnWords(t *testing.T) {
-	realserver.Require(t)
+	realserver.Require(t, realserver.Redis)
 	tmp := t.TempDir()
 	t.Setenv("TMPDIR", tmp)
 	_, err := realserver.Start(t.Context(), realserver.Redis, realserver.Options{Config: []string{"no-such-directive 1"}})

@@ -2,18 +2,33 @@ package realserver
 
 import (
 	"os"
+	"slices"
+	"strings"
 	"testing"
 )
 
-// Switch is the environment variable that turns on the tests that need a real
-// server. Any value but "" and "0" does.
+// Switch is the environment variable that turns on the tests that start real
+// servers of their own. It lists the kinds, with commas, or is "1" for all.
 const Switch = "REAL_SERVERS"
 
-// Require skips the test unless real servers are turned on.
-func Require(t testing.TB) {
+// Enabled reports whether tests may start servers of this kind.
+func (k Kind) Enabled() bool {
+	value := os.Getenv(Switch)
+	return value == "1" || slices.Contains(strings.Split(value, ","), string(k))
+}
+
+// Require skips the test unless each of the kinds is enabled or, if it names
+// none, at least one kind is.
+func Require(t testing.TB, kinds ...Kind) {
 	t.Helper()
-	if value := os.Getenv(Switch); value == "" || value == "0" {
-		t.Skipf("needs a real server: set %s=1, or use: go run ./test/servers run -- go test ...", Switch)
+	const how = "use: go run ./test/servers run -- go test ..."
+	for _, kind := range kinds {
+		if !kind.Enabled() {
+			t.Skipf("needs a real %s server of its own; %s", kind, how)
+		}
+	}
+	if !slices.ContainsFunc(Kinds(), Kind.Enabled) {
+		t.Skip("needs a real server; " + how)
 	}
 }
 
@@ -21,7 +36,7 @@ func Require(t testing.TB) {
 // ends. It skips as [Require] does; a server that is missing fails the test.
 func ForTest(t testing.TB, kind Kind, opts Options) *Server {
 	t.Helper()
-	Require(t)
+	Require(t, kind)
 	s, err := Start(t.Context(), kind, opts)
 	if err != nil {
 		t.Fatal(err)
