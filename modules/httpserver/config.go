@@ -1,0 +1,45 @@
+package httpserver
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/lastcall/lastcall/config"
+)
+
+// Config is the "http" section of the settings. The timeouts are those of
+// http.Server.
+type Config struct {
+	Addr              string        `yaml:"addr"`
+	ReadHeaderTimeout time.Duration `yaml:"read_header_timeout"`
+	ReadTimeout       time.Duration `yaml:"read_timeout"`
+	// WriteTimeout is off by default, because it would cut streams short.
+	WriteTimeout time.Duration `yaml:"write_timeout"`
+	IdleTimeout  time.Duration `yaml:"idle_timeout"`
+	// ProbePaths are the paths of health checks, which do not prolong the wait.
+	ProbePaths []string   `yaml:"probe_paths"`
+	TLS        config.TLS `yaml:"tls"`
+}
+
+func defaultConfig() Config {
+	return Config{
+		Addr:              ":8080",
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		IdleTimeout:       2 * time.Minute, // above Go clients' 90 s, so that they close first
+		ProbePaths:        []string{"/health", "/healthz", "/livez", "/readyz", "/metrics"},
+	}
+}
+
+// Validate reports settings that cannot work.
+func (c Config) Validate() error {
+	if _, _, err := net.SplitHostPort(c.Addr); err != nil {
+		return fmt.Errorf(`addr is %q; write it as ":8080" or "127.0.0.1:8080"`, c.Addr)
+	}
+	if min(c.ReadHeaderTimeout, c.ReadTimeout, c.WriteTimeout, c.IdleTimeout) < 0 {
+		return errors.New("a timeout cannot be negative")
+	}
+	return nil
+}

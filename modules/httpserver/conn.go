@@ -1,0 +1,203 @@
+package httpserver
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+)
+
+// A phase is where a connection stands between requests.
+type phase int
+
+const (
+	fresh     phase = iota // nothing has come yet
+	receiving              // part of a request's header, or of a TLS handshake, has come
+	busy                   // it has a request, or was hijacked
+	idle                   // kept alive after a request
+)
+
+// How long a draining server waits for a request, by phase.
+const (
+	freshGrace     = 500 * time.Millisecond // from the accept: a caller connects in order to send
+	receivingGrace = 2 * time.Second
+	idleGrace      = 5 * time.Millisecond
+	// Closing sooner after an HTTP/2 response could reset it on its way.
+	settledAfter = time.Second
+)
+
+type connKey struct{}
+
+// A conn hangs up during the drain if no request comes. It does so by a read
+// deadline, never by closing, so a request that net/http has read is answered.
+type conn struct {
+	*net.TCPConn
+	set *connSet
+
+	mu       sync.Mutex // guards the rest
+	phase    phase
+	since    time.Time // when it was accepted or, on HTTP/2, became idle
+	secure   *tls.Conn // above this one, until its handshake has begun
+	preface  bool      // it began as unencrypted HTTP/2 does
+	used     bool      // it has been busy
+	http2    bool
+	draining bool
+	deadline time.Time // for reads, as set by net/http or a hijacker
+	limit    time.Time // for reads, as set by the drain
+	extended bool      // the limit has passed, and was moved for a last look
+}
+
+func connOf(nc net.Conn) *conn {
+	if secure, ok := nc.(*tls.Conn); ok {
+		nc = secure.NetConn()
+	}
+	return nc.(*conn)
+}
+
+// observe follows net/http's view of the connection, which it knows as nc.
+func (c *conn) observe(nc net.Conn, state http.ConnState) {
+	secure, _ := nc.(*tls.Conn)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch state {
+	case http.StateNew:
+		c.secure = secure
+	case http.StateActive, http.StateHijacked:
+		if !c.used {
+			c.used = true
+			c.http2 = c.preface || secure != nil && secure.ConnectionState().NegotiatedProtocol == "h2"
+		}
+		c.setPhase(busy)
+	case http.StateIdle:
+		if c.http2 {
+			c.since = time.Now()
+		}
+		c.setPhase(idle)
+	}
+}
+
+func (c *conn) enter(p phase) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.setPhase(p)
+}
+
+func (c *conn) setPhase(p phase) {
+	if c.phase = p; !c.draining {
+		return
+	}
+	switch c.extended = false; {
+	case c.http2 || p == busy:
+		c.limit = time.Time{}
+	case p == fresh:
+		c.limit = time.Now().Add(max(idleGrace, freshGrace-time.Since(c.since)))
+	case p == receiving:
+		c.limit = time.Now().Add(receivingGrace)
+	case p == idle:
+		c.limit = time.Now().Add(idleGrace)
+	}
+	_ = c.applyDeadline() // it fails only on a closed connection
+	c.set.notify()
+}
+
+// drain starts the time that the connection has to bring a request.
+func (c *conn) drain() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.draining {
+		c.draining = true
+		c.setPhase(c.phase)
+	}
+}
+
+// goAway hangs up an HTTP/2 connection that has long been idle. net/http would
+// give its caller a second to act on GOAWAY.
+func (c *conn) goAway() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.http2 && c.phase == idle && time.Since(c.since) > settledAfter {
+		c.limit = time.Now().Add(2 * idleGrace)
+		_ = c.applyDeadline()
+	}
+}
+
+func (c *conn) mayGetRequest() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.http2 && c.phase != busy
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.TCPConn.Read(p)
+	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) && c.extend() {
+		n, err = c.TCPConn.Read(p)
+	}
+	if n > 0 {
+		c.received(p[:n])
+	}
+	return n, err
+}
+
+// extend allows one more read after the limit. A deadline that has passed fails
+// a read before it looks, and a busy process may not have looked yet.
+func (c *conn) extend() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.limit.IsZero() || c.extended {
+		return false
+	}
+	c.extended, c.limit = true, time.Now().Add(idleGrace)
+	return c.applyDeadline() == nil
+}
+
+func (c *conn) received(data []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.http2 || c.phase != fresh && c.phase != idle {
+		return
+	}
+	c.preface = !c.used && bytes.HasPrefix(data, []byte("PRI "))
+	c.setPhase(receiving)
+	if c.secure != nil {
+		go c.afterHandshake(c.secure)
+		c.secure = nil
+	}
+}
+
+// afterHandshake keeps a handshake from counting as half a request.
+func (c *conn) afterHandshake(secure *tls.Conn) {
+	_ = secure.Handshake() // joins the one that net/http has begun
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.used {
+		c.since = time.Now()
+		c.setPhase(fresh)
+	}
+}
+
+func (c *conn) SetReadDeadline(t time.Time) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.deadline = t
+	return c.applyDeadline()
+}
+
+func (c *conn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
+}
+
+func (c *conn) applyDeadline() error {
+	if !c.limit.IsZero() && (c.deadline.IsZero() || c.limit.Before(c.deadline)) {
+		return c.TCPConn.SetReadDeadline(c.limit)
+	}
+	return c.TCPConn.SetReadDeadline(c.deadline)
+}
+
+func (c *conn) Close() error {
+	defer c.set.remove(c)
+	return c.TCPConn.Close()
+}
