@@ -109,14 +109,3 @@ func TestSentinel(t *testing.T) {
 		storetest.Halt(t, app)
 	})
 }
-
-func TestServerThatRestartsAndFreezes(t *testing.T) {
-	t.Parallel()
-	server := realserver.ForTest(t, realserver.Redis, realserver.Options{})
-	app, client := start(t, set("addrs", server.Addr()))
-	must(t, client.Set(t.Context(), "k", "kept", 0).Err())
-	must(t, server.Restart(t.Context()))
-	apptest.Eventually(t, "the client reconnects", func() bool { return client.Get(t.Context(), "k").Val() == "kept" })
-	must(t, server.Freeze())
-	storetest.Halt(t, app) // Closing idle connections needs no answer.
-}

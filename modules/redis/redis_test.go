@@ -98,7 +98,7 @@ func watchDuringStop(t *testing.T, settings fx.Option) {
 
 func TestEndlessBRPOPIsCutOffAndReported(t *testing.T) {
 	t.Parallel()
-	app, client := start(t, devstack.ForTest(t, devstack.Redis).Option(), config.Set("shutdown.timeout", "5s"))
+	app, client := start(t, devstack.ForTest(t, devstack.Redis).Option(), storetest.ShortStop())
 	popped := make(chan error, 1)
 	go func() { popped <- client.BRPop(context.Background(), 0, storetest.Name()).Err() }()
 	awaitRunning(t, app)

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,7 +15,7 @@ import (
 )
 
 // parse hands the settings to the driver that they name. It connects to nothing.
-func parse(src *config.Source, key string, cfg Config) (drivers.Database, error) {
+func parse(src *config.Source, key string, cfg Config, log *slog.Logger) (drivers.Database, error) {
 	// An Adjust that is never applied fails the start. One written for
 	// PostgreSQL must not do so when development swaps in SQLite, nor hide a
 	// missing DSN, so those that find no real struct get a blank one.
@@ -45,6 +46,7 @@ func parse(src *config.Source, key string, cfg Config) (drivers.Database, error)
 		DSN:      string(cfg.DSN),
 		Password: string(cfg.Password),
 		TLS:      tlsConfig,
+		Log:      log,
 		Adjust: func(target any) {
 			adjusted = cfg.Driver
 			src.Apply(key, target)

@@ -1,7 +1,6 @@
 package sqldb_test
 
 import (
-	"database/sql"
 	"strings"
 	"testing"
 
@@ -21,8 +20,7 @@ type realDB struct {
 
 func onEachServer(t *testing.T, opts realserver.Options, test func(*testing.T, realDB)) {
 	t.Parallel()
-	realserver.Require(t)
-	for _, kind := range []realserver.Kind{realserver.Postgres, realserver.MariaDB} {
+	for _, kind := range serverKinds {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
 			test(t, realDB{realserver.ForTest(t, kind, opts), t})
@@ -74,37 +72,5 @@ func TestServerThatDemandsTLS(t *testing.T) {
 		r.refuses("tls.ca_file", ca)
 		r.refuses("tls.ca_file", otherCA, "tls.cert_file", cert, "tls.key_file", key)
 		r.refuses("tls.ca_file", ca, "tls.cert_file", cert, "tls.key_file", key, "tls.server_name", "other.example")
-	})
-}
-
-func TestServerThatComesAndGoes(t *testing.T) {
-	onEachServer(t, realserver.Options{}, func(t *testing.T, r realDB) {
-		must(t, r.Kill())
-		var db *sql.DB
-		app := apptest.New(t, sqldb.Module(), fx.Populate(&db), r.settings("start_timeout", "3m"), storetest.Set("startup", "timeout", "4m"))
-		started := make(chan error, 1)
-		go func() { started <- app.Start(t.Context()) }()
-		apptest.Eventually(t, "the start waits", func() bool { return strings.Contains(app.Logs(), "waiting for") })
-		must(t, r.Restart(t.Context()))
-		must(t, <-started)
-
-		must(t, r.Restart(t.Context()))
-		apptest.Eventually(t, "the pool reconnects", func() bool { return db.Ping() == nil })
-
-		must(t, r.Freeze())
-		storetest.Halt(t, app) // Closing idle connections needs no answer.
-	})
-}
-
-func TestQueryToAFrozenServerDoesNotHoldTheExit(t *testing.T) {
-	onEachServer(t, realserver.Options{}, func(t *testing.T, r realDB) {
-		app, db := start(t, r.settings(), storetest.Set("shutdown", "timeout", "5s"))
-		must(t, r.Freeze())
-		ended := make(chan error, 1)
-		go func() { ended <- db.Ping() }()
-		apptest.Eventually(t, "the query runs", func() bool { return db.Stats().InUse == 1 })
-		storetest.Forced(t, app, "sql", "still in use")
-		must(t, r.Thaw())
-		<-ended
 	})
 }

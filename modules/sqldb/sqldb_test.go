@@ -15,7 +15,6 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
-	"github.com/lastcall/lastcall/modules/devstack"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/probe/storetest"
 	"github.com/lastcall/lastcall/modules/sqldb"
@@ -34,8 +33,8 @@ func start(t *testing.T, opts ...fx.Option) (app *apptest.App, db *sql.DB) {
 }
 
 // table creates a table, and returns how to count its rows from outside the app under test.
-func table(t *testing.T, stack *devstack.Stack) (name string, rows func() int) {
-	_, db := start(t, stack.Option())
+func table(t *testing.T, database fx.Option) (name string, rows func() int) {
+	_, db := start(t, database)
 	name = storetest.Name()
 	_, err := db.Exec("CREATE TABLE " + name + " (n INTEGER)")
 	must(t, err)
@@ -51,106 +50,114 @@ func table(t *testing.T, stack *devstack.Stack) (name string, rows func() int) {
 
 func TestStopWaitsForATransactionAndForCallersQueuedBehindIt(t *testing.T) {
 	t.Parallel()
-	stack := devstack.ForTest(t, devstack.SQL)
-	name, rows := table(t, stack)
-	insert := "INSERT INTO " + name + " VALUES (1)"
+	onEachDatabase(t, func(t *testing.T, database fx.Option) {
+		name, rows := table(t, database)
+		insert := "INSERT INTO " + name + " VALUES (1)"
 
-	var tx *sql.Tx
-	app, db := start(t, stack.Option(), set("max_open", "1"), storetest.WhileStopping(func() error { return tx.Commit() }))
-	tx, err := db.Begin()
-	must(t, err)
-	_, err = tx.Exec(insert)
-	must(t, err)
-	queued := make(chan error, 1)
-	go func() {
-		_, err := db.Exec(insert)
-		queued <- err
-	}()
-	apptest.Eventually(t, "a caller is queued", func() bool { return db.Stats().WaitCount > 0 })
-	if work := storetest.Status(t, app, "sql").Work; work.Running != 1 {
-		t.Errorf("work = %+v, want 1 running", work)
-	}
+		var tx *sql.Tx
+		app, db := start(t, database, set("max_open", "1"), storetest.WhileStopping(func() error { return tx.Commit() }))
+		tx, err := db.Begin()
+		must(t, err)
+		_, err = tx.Exec(insert)
+		must(t, err)
+		queued := make(chan error, 1)
+		go func() {
+			_, err := db.Exec(insert)
+			queued <- err
+		}()
+		apptest.Eventually(t, "a caller is queued", func() bool { return db.Stats().WaitCount > 0 })
+		if work := storetest.Status(t, app, "sql").Work; work.Running != 1 {
+			t.Errorf("work = %+v, want 1 running", work)
+		}
 
-	storetest.Halt(t, app)
-	must(t, <-queued)
-	if n := rows(); n != 2 {
-		t.Errorf("%d rows, want 2", n)
-	}
-	if db.Ping() == nil {
-		t.Error("the database is still open")
-	}
+		storetest.Halt(t, app)
+		must(t, <-queued)
+		if n := rows(); n != 2 {
+			t.Errorf("%d rows, want 2", n)
+		}
+		if db.Ping() == nil {
+			t.Error("the database is still open")
+		}
+	})
 }
 
 func TestWorkersLastWriteLands(t *testing.T) {
 	t.Parallel()
-	stack := devstack.ForTest(t, devstack.SQL)
-	name, rows := table(t, stack)
-	var db *sql.DB
-	app := apptest.Start(t, stack.Option(),
-		fx.Invoke(func(c *lifecycle.Container) { // before the database exists, which plain fx would close first
-			c.Append(lifecycle.Hook{Name: "worker", Stage: lifecycle.Worker, OnStop: func(ctx context.Context) error {
-				_, err := db.ExecContext(ctx, "INSERT INTO "+name+" VALUES (1)")
-				return err
-			}})
-		}),
-		sqldb.Module(), fx.Populate(&db))
-	storetest.Halt(t, app)
-	if n := rows(); n != 1 {
-		t.Errorf("%d rows, want 1", n)
-	}
+	onEachDatabase(t, func(t *testing.T, database fx.Option) {
+		name, rows := table(t, database)
+		var db *sql.DB
+		app := apptest.Start(t, database,
+			fx.Invoke(func(c *lifecycle.Container) { // before the database exists, which plain fx would close first
+				c.Append(lifecycle.Hook{Name: "worker", Stage: lifecycle.Worker, OnStop: func(ctx context.Context) error {
+					_, err := db.ExecContext(ctx, "INSERT INTO "+name+" VALUES (1)")
+					return err
+				}})
+			}),
+			sqldb.Module(), fx.Populate(&db))
+		storetest.Halt(t, app)
+		if n := rows(); n != 1 {
+			t.Errorf("%d rows, want 1", n)
+		}
+	})
 }
 
 func TestTransactionLeftOpenIsReportedAndDoesNotHoldTheExit(t *testing.T) {
 	t.Parallel()
-	app, db := start(t, devstack.ForTest(t, devstack.SQL).Option(), config.Set("shutdown.timeout", "5s"))
-	tx, err := db.Begin()
-	must(t, err)
-	storetest.Forced(t, app, "sql", "connections still in use: 1")
-	must(t, tx.Rollback())
-	if open := db.Stats().OpenConnections; open != 0 {
-		t.Errorf("%d connections stay open", open)
-	}
+	onEachDatabase(t, func(t *testing.T, database fx.Option) {
+		app, db := start(t, database, storetest.ShortStop())
+		tx, err := db.Begin()
+		must(t, err)
+		storetest.Forced(t, app, "sql", "connections still in use: 1")
+		must(t, tx.Rollback())
+		if open := db.Stats().OpenConnections; open != 0 {
+			t.Errorf("%d connections stay open", open)
+		}
+	})
 }
 
 func TestTwentyCyclesLeaveNothing(t *testing.T) {
-	stack := devstack.ForTest(t, devstack.SQL)
-	apptest.NoLeaks(t)
-	for range 20 {
-		app, db := start(t, stack.Option())
-		_, err := db.Exec("SELECT 1")
-		must(t, err)
-		storetest.Halt(t, app)
-	}
+	onEachDatabase(t, func(t *testing.T, database fx.Option) {
+		apptest.NoLeaks(t)
+		for range 20 {
+			app, db := start(t, database)
+			_, err := db.Exec("SELECT 1")
+			must(t, err)
+			storetest.Halt(t, app)
+		}
+	})
 }
 
 func TestNamedDatabaseHasItsOwnSettingsAndStep(t *testing.T) {
 	t.Parallel()
-	stack := devstack.ForTest(t, devstack.SQL)
-	name, _ := table(t, stack)
-	var named struct {
-		fx.In
-		DB *sql.DB `name:"audit"`
-	}
-	app, db := start(t, stack.Option(), sqldb.Named("audit"), fx.Populate(&named),
-		set("named.audit.driver", "sqlite", "named.audit.dsn", filepath.Join(t.TempDir(), "audit.db"), "named.audit.max_open", "3"))
+	onEachDatabase(t, func(t *testing.T, database fx.Option) {
+		name, _ := table(t, database)
+		var named struct {
+			fx.In
+			DB *sql.DB `name:"audit"`
+		}
+		app, db := start(t, database, sqldb.Named("audit"), fx.Populate(&named),
+			set("named.audit.driver", "sqlite", "named.audit.dsn", filepath.Join(t.TempDir(), "audit.db"), "named.audit.max_open", "3"))
 
-	_, err := db.Exec("DELETE FROM " + name)
-	must(t, err)
-	if _, err := named.DB.Exec("DELETE FROM " + name); err == nil {
-		t.Error("the named database has the other's table")
-	}
-	if a, b := db.Stats().MaxOpenConnections, named.DB.Stats().MaxOpenConnections; a != 20 || b != 3 {
-		t.Errorf("limits are %d and %d, want 20 and 3", a, b)
-	}
-	storetest.Halt(t, app)
-	if status := storetest.Status(t, app, "sql.audit"); status.Outcome != lifecycle.OK || named.DB.Ping() == nil {
-		t.Errorf("the named database was not closed: %+v", status)
-	}
+		_, err := db.Exec("DELETE FROM " + name)
+		must(t, err)
+		if _, err := named.DB.Exec("DELETE FROM " + name); err == nil {
+			t.Error("the named database has the other's table")
+		}
+		if a, b := db.Stats().MaxOpenConnections, named.DB.Stats().MaxOpenConnections; a != 20 || b != 3 {
+			t.Errorf("limits are %d and %d, want 20 and 3", a, b)
+		}
+		storetest.Halt(t, app)
+		if status := storetest.Status(t, app, "sql.audit"); status.Outcome != lifecycle.OK || named.DB.Ping() == nil {
+			t.Errorf("the named database was not closed: %+v", status)
+		}
+	})
 }
 
 func TestDatabaseCanBeUsedInAnInvoke(t *testing.T) {
 	t.Parallel()
-	start(t, devstack.ForTest(t, devstack.SQL).Option(), fx.Invoke((*sql.DB).Ping))
+	onEachDatabase(t, func(t *testing.T, database fx.Option) {
+		start(t, database, fx.Invoke((*sql.DB).Ping))
+	})
 }
 
 func TestUnusableSettingsFailTheStartNotTheConstructor(t *testing.T) {

@@ -25,7 +25,7 @@ func newStore(src *config.Source, key string, log *slog.Logger) (*store, error) 
 	if err := src.Decode(key, &cfg); err != nil {
 		return nil, err
 	}
-	database, err := parse(src, key, cfg)
+	database, err := parse(src, key, cfg, log)
 	if err != nil {
 		return &store{db: sql.OpenDB(failing{err}), unusable: err}, nil
 	}

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -38,6 +39,7 @@ func parse(s drivers.Settings) (drivers.Database, error) {
 	if cfg.Params == nil {
 		cfg.Params = map[string]string{} // so that an Adjust can assign to it
 	}
+	cfg.Logger = slog.NewLogLogger(s.Log.With("driver", "mysql").Handler(), slog.LevelWarn)
 	s.Adjust(cfg)
 
 	connector, err := mysql.NewConnector(cfg)

@@ -119,6 +119,9 @@ func WhileStopping(f func() error) fx.Option {
 	})
 }
 
+// ShortStop has a step forced after about 3 s, with time left to return.
+func ShortStop() fx.Option { return config.Set("shutdown.timeout", "4s") }
+
 // Forced stops the app, and checks that the step had to be forced with one
 // piece of work left and an error that holds want.
 func Forced(t *testing.T, app *apptest.App, step, want string) {

@@ -4,6 +4,7 @@ package drivers
 import (
 	"crypto/tls"
 	"database/sql/driver"
+	"log/slog"
 )
 
 // Linked holds the drivers by their value of sql.driver. Only init functions write to it.
@@ -22,9 +23,10 @@ type Driver struct {
 // Settings are what a driver needs of the module's settings.
 type Settings struct {
 	DSN      string
-	Password string      // replaces the DSN's unless empty
-	TLS      *tls.Config // replaces the DSN's unless nil, and rules out plain text
-	Adjust   func(any)   // runs the user's functions on the driver's own struct
+	Password string       // replaces the DSN's unless empty
+	TLS      *tls.Config  // replaces the DSN's unless nil, and rules out plain text
+	Log      *slog.Logger // for what the driver would print
+	Adjust   func(any)    // runs the user's functions on the driver's own struct
 }
 
 // Database is a parsed DSN.
