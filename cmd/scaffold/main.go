@@ -31,12 +31,13 @@ func run(ctx context.Context) int {
 		Use:   "scaffold",
 		Short: "Write and run Go services that stop without losing a request, a task or a message",
 		Example: `  scaffold new orders --run     write a service and run it
-  scaffold dev orders           run it again`,
+  scaffold dev orders           run it again
+  scaffold drill orders         restart it under load, and count what is lost`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newCommand(), devCommand())
+	root.AddCommand(newCommand(), devCommand(), drillCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {

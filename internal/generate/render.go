@@ -25,13 +25,13 @@ type view struct {
 }
 
 // shutdown holds the figures that suit one kind of caller.
-type shutdown struct{ Why, Min, Quiet, Max, Timeout string }
+type shutdown struct{ Why, Lag, Min, Quiet, Max, Timeout string }
 
 var shutdowns = map[string]shutdown{
-	"push":         {"Nacos 2 pushes a change after 0.5s, and retries after 1s", "2s", "1s", "10s", "25s"},
-	"kubernetes":   {"Kubernetes endpoints and ingresses follow within seconds", "5s", "2s", "15s", "25s"},
-	"ribbon":       {"Ribbon refreshes its list every 30s", "31s", "", "31s", "60s"},
-	"spring-cloud": {"Spring Cloud LoadBalancer caches its list for 35s", "36s", "", "36s", "65s"},
+	"push":         {"Nacos 2 pushes a change after 0.5s, and retries after 1s", "1.5s", "2s", "1s", "10s", "25s"},
+	"kubernetes":   {"Kubernetes endpoints and ingresses follow within seconds", "3s", "5s", "2s", "15s", "25s"},
+	"ribbon":       {"Ribbon refreshes its list every 30s", "30s", "31s", "", "31s", "60s"},
+	"spring-cloud": {"Spring Cloud LoadBalancer caches its list for 35s", "35s", "36s", "", "36s", "65s"},
 }
 
 func newView(r Record) view {
@@ -74,6 +74,7 @@ func (v view) files() map[string]string {
 		".gitignore":                 true,
 		"README.md":                  true,
 		"lastcall.yaml":              true,
+		"drill.yaml":                 v.HTTP || v.Kafka,
 		"main.go":                    true,
 		"main_test.go":               true,
 		"dev.go":                     v.SQL && v.DB != "sqlite",

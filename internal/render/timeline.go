@@ -16,12 +16,12 @@ const barWidth = 20
 
 // Timeline writes a stop as a table with a bar for each step.
 func Timeline(w io.Writer, r lifecycle.Report) {
-	fmt.Fprintf(w, "Stopped in %s, of %s allowed (%s)\n\n", short(r.Duration), short(r.Timeout), r.Cause)
+	fmt.Fprintf(w, "Stopped in %s, of %s allowed (%s)\n\n", Duration(r.Duration), Duration(r.Timeout), r.Cause)
 
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  STEP\t\tSTART\tTOOK\tRESULT")
 	for _, s := range r.Steps {
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", s.Name, bar(s, r.Duration), short(s.Start), short(s.Duration), result(s))
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", s.Name, bar(s, r.Duration), Duration(s.Start), Duration(s.Duration), result(s))
 	}
 	table.Flush()
 
@@ -61,7 +61,8 @@ func result(s lifecycle.StepReport) string {
 	return text
 }
 
-func short(d time.Duration) string {
+// Duration returns d in milliseconds or, from a second on, in seconds.
+func Duration(d time.Duration) string {
 	if d < time.Second {
 		return fmt.Sprintf("%dms", d.Milliseconds())
 	}

@@ -127,11 +127,17 @@ func (s *Service) Build(ctx context.Context, outDir string, note func(string)) (
 	return binary, err
 }
 
-// Command returns a command that runs binary in the service's directory, with
+// Command returns a command that runs a program in the service's directory, with
 // settings that override the file's and the environment's.
-func (s *Service) Command(binary string, settings map[string]string) *exec.Cmd {
-	cmd := exec.Command(binary)
+func (s *Service) Command(program string, settings map[string]string) *exec.Cmd {
+	cmd := exec.Command(program)
 	cmd.Dir = s.Dir
+	Configure(cmd, settings)
+	return cmd
+}
+
+// Configure adds settings to the environment of cmd.
+func Configure(cmd *exec.Cmd, settings map[string]string) {
 	cmd.Env = cmd.Environ()
 	for key, value := range settings {
 		name := "LASTCALL_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
@@ -139,5 +145,4 @@ func (s *Service) Command(binary string, settings map[string]string) *exec.Cmd {
 		cmd.Env = slices.DeleteFunc(cmd.Env, func(v string) bool { return strings.HasPrefix(v, name+"_FILE=") })
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	return cmd
 }

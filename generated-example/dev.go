@@ -1,0 +1,6 @@
+//go:build lastcall_dev
+
+package main
+
+// "scaffold dev" sets the build tag, and runs the service on SQLite.
+import _ "github.com/lastcall/lastcall/modules/sqldb/sqlite"

@@ -1,0 +1,54 @@
+# Settings for orders. The environment overrides them: shutdown.wait.min is
+# LASTCALL_SHUTDOWN_WAIT_MIN. An unknown key fails the start.
+# "scaffold dev" and the tests replace the servers' addresses with embedded ones.
+
+shutdown:
+  # The whole stop, from the signal. Keep it below the platform's grace period.
+  timeout: 25s
+  # Callers keep this address for a while, so the service goes on serving them.
+  # Nacos 2 pushes a change after 0.5s, and retries after 1s.
+  wait:
+    min: 2s # at least this long,
+    quiet: 1s # then until no request has come for this long,
+    max: 10s # but no longer than this
+
+admin:
+  addr: ":8081" # /livez, /readyz and /metrics
+
+http:
+  addr: ":8080"
+
+nacos:
+  addrs: ["127.0.0.1:8848"]
+  service: "orders"
+
+pool:
+  biz:
+    core: 8 # workers that are always there
+    max: 64 # workers under load
+    queue: 256 # tasks that may wait; a stop finishes them too
+    when_full: block # or reject, or caller
+
+kafka:
+  brokers: ["127.0.0.1:9092"]
+  consumer:
+    orders:
+      group: "orders"
+      # An order that fails is retried until it succeeds, so that none is given up
+      # while a server is down. To set it aside after some attempts instead:
+      # dead_letter_topic: orders.placed.dead
+      # attempts: 20
+
+sql:
+  driver: postgres
+  # Give the password as LASTCALL_SQL_PASSWORD, or in the file that
+  # LASTCALL_SQL_PASSWORD_FILE names.
+  dsn: "postgres://orders@127.0.0.1:5432/orders"
+
+redis:
+  addrs: ["127.0.0.1:6379"]
+
+# The service's own settings: Config in internal/orders/module.go.
+app:
+  work_time: 50ms # how long an order takes; raise it to see a stop in mid-work
+  cache_ttl: 10m # how long Redis keeps a completed order

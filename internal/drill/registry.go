@@ -1,0 +1,153 @@
+package drill
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A registry is where callers find replicas.
+type registry struct {
+	name     string
+	settings map[string]string // make a replica announce itself there
+	// list returns those of the replicas that are listed now. Callers therefore
+	// never get an address that is not a replica's.
+	list func(context.Context, []*replica) ([]*replica, error)
+}
+
+// registryFor picks the registry that the subject announces itself in. name is
+// the drill's own, so that no real caller finds a replica.
+func registryFor(s *subject, name string) registry {
+	if addrs := s.servers["nacos.addrs"]; addrs != "" {
+		first, _, _ := strings.Cut(addrs, ",")
+		return nacos(strings.TrimSpace(first), name)
+	}
+	return orchestrator
+}
+
+// orchestrator lists a replica from when it is ready until it is signalled, as
+// Kubernetes does.
+var orchestrator = registry{
+	name: "orchestrator",
+	list: func(_ context.Context, replicas []*replica) ([]*replica, error) {
+		return slices.DeleteFunc(replicas, func(r *replica) bool { return !r.ready.Load() || r.signalled.Load() }), nil
+	},
+}
+
+func nacos(addr, service string) registry {
+	list := "http://" + addr + "/nacos/v1/ns/instance/list?" + url.Values{"serviceName": {service}, "healthyOnly": {"true"}}.Encode()
+	return registry{
+		name: "nacos",
+		settings: map[string]string{
+			"nacos.service": service, "nacos.namespace": "", "nacos.group": "DEFAULT_GROUP", "nacos.advertise_port": "0",
+		},
+		list: func(ctx context.Context, replicas []*replica) ([]*replica, error) {
+			listed, err := nacosInstances(ctx, list)
+			if err != nil {
+				return nil, fmt.Errorf("list the instances in Nacos at %s: %w", addr, err)
+			}
+			return slices.DeleteFunc(replicas, func(r *replica) bool { return !listed[r.addr] }), nil
+		},
+	}
+}
+
+func nacosInstances(ctx context.Context, url string) (map[string]bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("it answered %s", resp.Status)
+	}
+	var service struct {
+		Hosts []struct {
+			IP   string
+			Port int
+		}
+	}
+	if err := json.NewDecoder(resp.Body).Decode(&service); err != nil {
+		return nil, err
+	}
+	addrs := map[string]bool{}
+	for _, host := range service.Hosts {
+		addrs[net.JoinHostPort(host.IP, strconv.Itoa(host.Port))] = true
+	}
+	return addrs, nil
+}
+
+// A view is the registry as callers see it: as it was lag ago. It is safe for
+// concurrent use.
+type view struct {
+	lag time.Duration
+
+	mu      sync.Mutex
+	changes []listing // oldest first; the first is what callers see
+	err     error     // of the latest look
+}
+
+type listing struct {
+	at       time.Time
+	replicas []*replica
+}
+
+// follow looks at the registry until ctx ends. While that fails, callers keep
+// the list that they have.
+func (v *view) follow(ctx context.Context, r registry, f *fleet) {
+	for sleep(ctx, 25*time.Millisecond) {
+		replicas, err := r.list(ctx, f.all())
+		v.note(replicas, err)
+	}
+}
+
+func (v *view) note(replicas []*replica, err error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.err = err; err == nil && (len(v.changes) == 0 || !slices.Equal(replicas, v.changes[len(v.changes)-1].replicas)) {
+		v.changes = append(v.changes, listing{time.Now(), replicas})
+	}
+}
+
+// latest returns what the registry lists, and why that may be out of date.
+func (v *view) latest() ([]*replica, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(v.changes) == 0 {
+		return nil, v.err
+	}
+	return v.changes[len(v.changes)-1].replicas, v.err
+}
+
+// catchUp gives callers the latest list, as if they had just started.
+func (v *view) catchUp() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.changes = v.changes[max(len(v.changes)-1, 0):]
+}
+
+// stale returns what callers believe.
+func (v *view) stale() []*replica {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for len(v.changes) > 1 && time.Since(v.changes[1].at) >= v.lag {
+		v.changes = v.changes[1:]
+	}
+	if len(v.changes) == 0 {
+		return nil
+	}
+	return v.changes[0].replicas
+}

@@ -1,0 +1,89 @@
+package drill
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/lastcall/lastcall/internal/sandbox"
+	"github.com/lastcall/lastcall/internal/service"
+)
+
+// A subject is what is drilled: a service on its servers, or a command.
+type subject struct {
+	dir       string
+	lastcall  bool              // it is a service, and has our settings
+	servers   map[string]string // the settings that locate its servers
+	listeners []string          // the settings that need a port for each replica, besides the HTTP port
+	// command returns a replica's command. addr is for its HTTP server.
+	command func(addr string, settings map[string]string) *exec.Cmd
+	close   func() error
+}
+
+func openSubject(ctx context.Context, o Options, log io.Writer) (*subject, error) {
+	if o.Command != "" {
+		return commandSubject(o.Dir, o.Command)
+	}
+	box, err := sandbox.Open(ctx, o.Dir, log)
+	if err != nil {
+		return nil, err
+	}
+	listeners := box.Listeners()
+	_, servesHTTP := listeners["http.addr"]
+	delete(listeners, "http.addr")
+	return &subject{
+		dir: box.Service.Dir, lastcall: true, servers: box.Settings(), close: box.Close,
+		listeners: slices.Collect(maps.Keys(listeners)),
+		command: func(addr string, settings map[string]string) *exec.Cmd {
+			if servesHTTP {
+				settings["http.addr"] = addr
+			}
+			return box.Command(settings)
+		},
+	}, nil
+}
+
+func commandSubject(dir, line string) (*subject, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory; give the one that the command runs in", dir)
+	}
+	return &subject{
+		dir:   dir,
+		close: func() error { return nil },
+		command: func(addr string, settings map[string]string) *exec.Cmd {
+			// exec lets the signal reach the server and not a shell; env lets the line set variables.
+			cmd := exec.Command("sh", "-c", "exec env "+strings.ReplaceAll(line, "{port}", portOf(addr)))
+			cmd.Dir = dir
+			service.Configure(cmd, settings)
+			return cmd
+		},
+	}, nil
+}
+
+// suits refuses a drill that needs a server which the subject does not use.
+func (s *subject) suits(f File) error {
+	why := "the service does not import the %s module"
+	if !s.lastcall {
+		why = "--command starts no servers for the %s module"
+	}
+	var err error
+	if f.sendsMessages() && s.servers["kafka.brokers"] == "" {
+		err = fmt.Errorf("the drill file has kafka.messages, but "+why+"; remove them, or give --message-rate 0", "kafka")
+	}
+	for key, q := range f.queries() {
+		if q.SQL != "" && s.servers["sql.dsn"] == "" {
+			err = cmp.Or(err, fmt.Errorf("%s is SQL, but "+why+"; use a command instead", key, "sqldb"))
+		}
+	}
+	if !f.sendsRequests() && !f.sendsMessages() {
+		return errors.New("there is no load to send; give requests or messages a rate above 0")
+	}
+	return err
+}

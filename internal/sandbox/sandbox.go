@@ -1,0 +1,91 @@
+// Package sandbox gets a service ready to run on the embedded servers.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"os/exec"
+
+	"github.com/lastcall/lastcall/internal/progress"
+	"github.com/lastcall/lastcall/internal/service"
+)
+
+// A Sandbox is a development build of a service, and the servers that it needs.
+type Sandbox struct {
+	Service *service.Service
+	Scratch string // a directory that Close removes
+
+	binary     string
+	configured configured
+	servers    *servers
+}
+
+// Open builds the service in dir and starts its servers, reporting to log. It
+// makes dir the working directory, where the service's settings are read from.
+func Open(ctx context.Context, dir string, log io.Writer) (*Sandbox, error) {
+	scratch, err := os.MkdirTemp("", "scaffold-")
+	if err != nil {
+		return nil, err
+	}
+	s := &Sandbox{Scratch: scratch}
+	if err := s.open(ctx, dir, log); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(scratch))
+	}
+	s.servers.describe(log)
+	return s, nil
+}
+
+func (s *Sandbox) open(ctx context.Context, dir string, log io.Writer) error {
+	err := progress.Step(log, "Building", func(note func(string)) (err error) {
+		if s.Service, err = service.Inspect(ctx, dir, note); err != nil {
+			return err
+		}
+		s.binary, err = s.Service.Build(ctx, s.Scratch, note)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := os.Chdir(s.Service.Dir); err != nil {
+		return err
+	}
+	if s.configured, err = readSettings(); err != nil {
+		return err
+	}
+	s.servers, err = startServers(s.Service.Backends(), s.configured)
+	return err
+}
+
+// Settings returns those that point the service at its servers.
+func (s *Sandbox) Settings() map[string]string { return maps.Clone(s.servers.settings) }
+
+// Listeners returns the settings that say where the service listens, such as
+// http.addr, with their configured values.
+func (s *Sandbox) Listeners() map[string]string {
+	listeners := map[string]string{}
+	if s.Service.Uses("httpserver") {
+		listeners["http.addr"] = s.configured.http.Addr
+	}
+	if s.Service.Uses("admin") {
+		listeners["admin.addr"] = s.configured.admin.Addr
+	}
+	return listeners
+}
+
+// ReportFile returns the configured shutdown.report.
+func (s *Sandbox) ReportFile() string { return s.configured.shutdown.Report }
+
+// Command returns a command that runs the service on its servers, with further settings.
+func (s *Sandbox) Command(settings map[string]string) *exec.Cmd {
+	all := s.Settings()
+	maps.Copy(all, settings)
+	return s.Service.Command(s.binary, all)
+}
+
+// Close stops the servers.
+func (s *Sandbox) Close() error {
+	return errors.Join(s.servers.close(), os.RemoveAll(s.Scratch))
+}

@@ -1,0 +1,125 @@
+//go:build unix
+
+package scaffold_test
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lastcall/lastcall/internal/generate"
+	"github.com/lastcall/lastcall/internal/library"
+)
+
+// covering, with generated-example, has each template and each of their
+// branches in a service whose own tests run by default.
+var covering = []string{"http", "pool-redis", "kafka", "http-pool-sql.sqlite", "kafka-sql.mysql"}
+
+// combinations returns every service that --with can ask for, by a name such as
+// http-pool, and those with the other databases where that changes the code.
+func combinations(t *testing.T) map[string]generate.Record {
+	all := map[string]generate.Record{}
+	add := func(db string, with ...string) {
+		options := generate.Options{Dir: "x", With: with, DB: db, Callers: generate.Callers[len(all)%len(generate.Callers)]}
+		record, _, err := options.Resolve()
+		must(t, err)
+		name := strings.TrimSuffix(strings.Join(record.With, "-")+"."+db, ".")
+		record.Module += "/" + name
+		all[name] = record
+	}
+	for set := 1; set < 1<<len(generate.Modules); set++ {
+		var with []string
+		for i, module := range generate.Modules {
+			if set&(1<<i) != 0 {
+				with = append(with, module)
+			}
+		}
+		add("", with...)
+	}
+	for _, db := range generate.Databases[1:] {
+		add(db, "http", "pool", "sql")
+		add(db, "kafka", "sql")
+	}
+	return all
+}
+
+// All the services are packages of one module, so that the go command compiles
+// what they share once. Linking their tests is what takes time, and is done for
+// all of them only if SCAFFOLD_TEST_ALL is set.
+func TestEveryCombination(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "x")
+	succeed(t, command(checkout, scaffold, "new", dir, "--runtime", checkout))
+	for _, name := range []string{"main.go", "main_test.go", "dev.go", "internal"} {
+		must(t, os.RemoveAll(filepath.Join(dir, name)))
+	}
+	all := combinations(t)
+	for name, record := range all {
+		files, err := generate.Render(record)
+		must(t, err)
+		must(t, files.Write(filepath.Join(dir, name)))
+	}
+	succeed(t, command(dir, "go", "mod", "tidy"))
+
+	t.Run("passes vet", func(t *testing.T) {
+		succeed(t, command(dir, "go", "vet", "./..."))
+	})
+
+	t.Run("links only what it uses", func(t *testing.T) {
+		deps := map[string][]string{}
+		for line := range strings.Lines(succeed(t, command(dir, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./..."))) {
+			paths := strings.Fields(line)
+			deps[paths[0]] = paths[1:]
+		}
+		for name, r := range all {
+			for prefix, want := range map[string]bool{
+				library.Module + "/modules/httpserver": r.Has("http"),
+				library.Module + "/modules/workerpool": r.Has("pool"),
+				library.Module + "/modules/sqldb":      r.Has("sql"),
+				library.Module + "/modules/devstack":   false,
+				"github.com/nacos-group/":              r.Has("nacos"),
+				"google.golang.org/grpc":               r.Has("nacos"),
+				"github.com/IBM/sarama":                r.Has("kafka"),
+				"github.com/redis/":                    r.Has("redis"),
+				"github.com/jackc/pgx":                 r.DB == "postgres",
+				"github.com/go-sql-driver/mysql":       r.DB == "mysql",
+				"modernc.org/sqlite":                   r.DB == "sqlite",
+				"github.com/twmb/":                     false,
+				"github.com/alicebob/":                 false,
+			} {
+				got := slices.ContainsFunc(deps[r.Module], func(path string) bool { return strings.HasPrefix(path, prefix) })
+				if got != want {
+					t.Errorf("%s links %s: %t, want %t", name, prefix, got, want)
+				}
+			}
+		}
+	})
+
+	t.Run("passes its own tests", func(t *testing.T) {
+		names := covering
+		if os.Getenv("SCAFFOLD_TEST_ALL") != "" {
+			names = slices.Sorted(maps.Keys(all))
+		}
+		for batch := range slices.Chunk(names, 8) {
+			args := []string{"test", "-vet=off", "-ldflags=-s -w"}
+			for _, name := range batch {
+				args = append(args, "./"+name)
+			}
+			out := succeed(t, command(dir, "go", args...))
+			if strings.Contains(out, "no test") {
+				t.Errorf("a service has no tests:\n%s", out)
+			}
+		}
+	})
+
+	t.Run("passes the linter", func(t *testing.T) {
+		linter := os.Getenv("SCAFFOLD_TEST_LINTER")
+		if linter == "" {
+			t.Skip("SCAFFOLD_TEST_LINTER does not name a golangci-lint binary")
+		}
+		succeed(t, command(dir, linter, "run", "--allow-parallel-runners", "--config", filepath.Join(checkout, ".golangci.yml"), "./..."))
+	})
+}

@@ -1,0 +1,190 @@
+//go:build unix
+
+package scaffold_test
+
+import (
+	"flag"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/mod/modfile"
+)
+
+var update = flag.Bool("update", false, "rewrite generated-example")
+
+func TestTheExampleIsWhatNewWrites(t *testing.T) {
+	t.Parallel()
+	// The example takes the library from "..", so it is written into a likeness of the checkout.
+	parent := t.TempDir()
+	for _, name := range []string{"go.mod", "go.sum", "config", "internal", "lifecycle", "modules", "test"} {
+		must(t, os.Symlink(filepath.Join(checkout, name), filepath.Join(parent, name)))
+	}
+	succeed(t, command(parent, scaffold, "new", "generated-example", "--module", "example.com/orders", "--runtime", ".."))
+	fresh, committed := filepath.Join(parent, "generated-example"), filepath.Join(checkout, "generated-example")
+	want := tree(t, fresh)
+	if *update {
+		must(t, os.RemoveAll(committed))
+		must(t, os.CopyFS(committed, os.DirFS(fresh)))
+	}
+
+	got := tree(t, committed)
+	delete(got, "orders") // what "go build" leaves there, and git ignores
+	// go.sum and the indirect requirements also cover what the library's own tests
+	// import, which is nothing to the example. If they fall short of what it
+	// needs, or of the library's versions, the go command refuses to test it.
+	indirect := regexp.MustCompile(`(?m)^.* // indirect\n`)
+	for _, files := range []map[string]string{got, want} {
+		files["go.mod"], files["go.sum"] = indirect.ReplaceAllString(files["go.mod"], ""), ""
+	}
+	names := maps.Clone(got)
+	maps.Copy(names, want)
+	for name := range names {
+		g, inGot := got[name]
+		if w, inWant := want[name]; g != w || inGot != inWant {
+			t.Errorf("generated-example/%s is stale; run: go test ./test/scaffold -run TheExample -update", name)
+		}
+	}
+	succeed(t, withEnv(command(committed, "go", "test", "-count=1", "./..."), "GOWORK=off"))
+}
+
+func TestARefusalLeavesTheTreeAsItWas(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	write(t, dir, "full/.env", "mine")
+	write(t, dir, "file", "mine")
+	before := tree(t, dir)
+	for _, c := range []struct {
+		args   string
+		status int
+		want   string
+	}{
+		{"new full", 1, `full is not empty \(it holds .env\)`},
+		{"new file", 1, "cannot be used as a directory"},
+		{"new file/orders", 1, "not a directory"},
+		{"new a/b/1st", 2, "cannot name a service"},
+		{"new orders --with grpc", 2, `unknown value "grpc"`},
+		{"new orders --with=", 2, "--with is empty"},
+		{"new orders --runtime full", 2, "neither a version"},
+		{"new orders --with http sql", 2, "takes one directory"},
+		{"new orders --whit http", 2, "unknown flag"},
+		{"new", 2, `scaffold new --help`},
+		{"nwe", 2, `Did you mean this\?\s+new`},
+		{"dev a b", 2, "at most 1 arg"},
+		{"dev missing", 1, "missing is not a directory"},
+		{"dev full", 1, "not in a Go module"},
+	} {
+		match(t, start(t, command(dir, scaffold, strings.Fields(c.args)...)).exit(c.status), c.want)
+		if after := tree(t, dir); !maps.Equal(after, before) {
+			t.Fatalf("scaffold %s left %v", c.args, slices.Sorted(maps.Keys(after)))
+		}
+	}
+}
+
+func TestAFailureLeavesNothing(t *testing.T) {
+	t.Parallel()
+	for want, env := range map[string][]string{
+		"go mod tidy(?s:.*)GOPROXY=off": {"GOPROXY=off", "GOMODCACHE=" + t.TempDir()},
+		"go command is not on the PATH": {"PATH="},
+	} {
+		for _, target := range []string{"a/b/orders", "."} {
+			dir := t.TempDir()
+			cmd := withEnv(command(dir, scaffold, "new", target, "--module", "orders"), env...)
+			match(t, start(t, cmd).exit(1), want)
+			if left := tree(t, dir); len(left) > 0 {
+				t.Errorf("new %s left %v", target, slices.Sorted(maps.Keys(left)))
+			}
+		}
+	}
+}
+
+func TestAnInterruptionLeavesNothing(t *testing.T) {
+	t.Parallel()
+	// A module proxy that never answers holds "go mod tidy" in mid-step.
+	asked, hungUp := make(chan struct{}, 100), make(chan struct{}, 100)
+	proxy := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		asked <- struct{}{}
+		<-r.Context().Done()
+		hungUp <- struct{}{}
+	}))
+	t.Cleanup(proxy.Close)
+
+	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		dir, before := t.TempDir(), len(asked)
+		s := start(t, withEnv(command(dir, scaffold, "new", "a/orders"), "GOPROXY="+proxy.URL, "GOMODCACHE="+t.TempDir()))
+		s.until("a download", func() bool { return len(asked) > before })
+		s.Signal(sig)
+		match(t, s.exit(1), "interrupted")
+		if left := tree(t, dir); len(left) > 0 {
+			t.Errorf("%v left %v", sig, slices.Sorted(maps.Keys(left)))
+		}
+		eventually(t, "the go command to end", func() bool { return len(hungUp) == len(asked) })
+	}
+}
+
+func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "billing")
+	must(t, os.Mkdir(dir, 0o750))
+	before, err := os.Stat(dir)
+	must(t, err)
+	out := succeed(t, command(dir, scaffold, "new", ".", "--with", "nacos", "--callers", "ribbon"))
+	match(t, out, "Added http", "Wrote the service billing")
+
+	if after, err := os.Stat(dir); err != nil || !os.SameFile(before, after) || after.Mode() != before.Mode() {
+		t.Errorf("the directory was replaced or changed: %v", err)
+	}
+	files := tree(t, dir)
+	match(t, files["scaffold.json"], `"version": 1`, `"with": \[\s+"http",\s+"nacos"\s+\]`, `"callers": "ribbon"`, `"library_sum": "h1:`)
+	match(t, files["lastcall.yaml"], "timeout: 60s", "min: 31s", "max: 31s")
+	match(t, files["third_party/lastcall/LICENSE"], "Apache License")
+	for name, text := range files {
+		if strings.HasPrefix(name, ".scaffold-") || strings.Contains(text, dir) ||
+			strings.HasPrefix(name, "third_party/") && (strings.HasSuffix(name, "_test.go") || strings.Contains(name, "test/") || strings.Contains(name, "testdata/")) {
+			t.Errorf("%s should not be there, or holds the directory's path", name)
+		}
+	}
+	succeed(t, command(dir, "go", "mod", "tidy", "-diff"))
+
+	pinned := requirements(t, read(t, checkout, "go.mod"))
+	for path, got := range requirements(t, files["go.mod"]) {
+		if want, ok := pinned[path]; ok && got != want {
+			t.Errorf("%s is at %s, and at %s in the library", path, got, want)
+		}
+	}
+}
+
+func requirements(t *testing.T, goMod string) map[string]string {
+	t.Helper()
+	mod, err := modfile.Parse("go.mod", []byte(goMod), nil)
+	must(t, err)
+	versions := map[string]string{}
+	for _, r := range mod.Require {
+		versions[r.Mod.Path] = r.Mod.Version
+	}
+	return versions
+}
+
+func TestHelpVersionAndCompletion(t *testing.T) {
+	t.Parallel()
+	for args, want := range map[string]string{
+		"--help":                         `Examples:\s+scaffold new`,
+		"new --help":                     `Examples:\s+scaffold new`,
+		"dev --help":                     `Examples:\s+scaffold dev`,
+		"--version":                      `^scaffold version \S+\n$`,
+		"completion bash":                "__start_scaffold",
+		"__complete new x --with sql,k":  `^sql,kafka\n:`,
+		"__complete new x --with http,h": `^:`,
+		"__complete new x --db m":        "mysql",
+		"__complete new x --callers s":   "spring-cloud",
+	} {
+		match(t, succeed(t, command(t.TempDir(), scaffold, strings.Fields(args)...)), want)
+	}
+}
