@@ -105,6 +105,27 @@ func TestTheInstanceReturnsAfterALostConnection(t *testing.T) {
 	registry.wantEmpty()
 }
 
+func TestTheInstanceReturnsWhenAStaleRegistrationTakesItAway(t *testing.T) {
+	t.Parallel()
+	var twinHasLeft atomic.Bool
+	server, registry := ownRegistry(t, nacosserver.Options{Intercept: func(_ context.Context, kind string) error {
+		if kind == "ServiceQueryRequest" && !twinHasLeft.Load() {
+			return errors.New("not yet")
+		}
+		return nil
+	}})
+	web := serverAt("web", tcp("127.0.0.1", 81))
+	app := apptest.Start(t, registry.module(), web)
+	server.ResetConnections()
+	awaitLog(t, app, "registered again")
+
+	_, _ = apptest.Start(t, registry.module(), web).Halt() // It fails, as it cannot read back.
+	registry.wantEmpty()
+	twinHasLeft.Store(true)
+	registry.await("127.0.0.1:81")
+	haltCleanly(t, app)
+}
+
 func TestTheInstanceStaysAwayWhenTheRegistryReturnsDuringTheStop(t *testing.T) {
 	t.Parallel()
 	registry, pause := anyRegistry(t), newPause()
@@ -149,8 +170,9 @@ func TestTheStopFailsIfTheRegistryStillListsTheInstance(t *testing.T) {
 		return nil
 	}})
 	// Its twin keeps the address listed, though the deregistration is acknowledged.
+	app := apptest.Start(t, registry.module(), serverAt("web", tcp("127.0.0.1", 81)))
 	apptest.Start(t, registry.module(), serverAt("web", tcp("127.0.0.1", 81)))
-	report, _ := apptest.Start(t, registry.module(), serverAt("web", tcp("127.0.0.1", 81))).Halt()
+	report, _ := app.Halt()
 	wantFailedDeregistration(t, report, "still listed")
 }
 

@@ -46,7 +46,7 @@ func startProcess(t *testing.T, registry listing, dir, wait string) process {
 	p := process{Cmd: exec.CommandContext(t.Context(), binary)}
 	p.Dir, p.Stderr = dir, t.Output()
 	p.Env = []string{
-		"TEST_RUN_SERVICE=1", "HOME=" + dir, "TMPDIR=" + dir, "GOCOVERDIR=" + t.TempDir(),
+		"TEST_RUN_SERVICE=1", "GORACE=atexit_sleep_ms=0", "HOME=" + dir, "TMPDIR=" + dir, "GOCOVERDIR=" + t.TempDir(),
 		"LASTCALL_HTTP_ADDR=127.0.0.1:0", "LASTCALL_ADMIN_ADDR=127.0.0.1:0",
 		"LASTCALL_NACOS_ADDRS=" + registry.addr, "LASTCALL_NACOS_SERVICE=" + registry.service(),
 		"LASTCALL_NACOS_TIMEOUT=1m", "LASTCALL_NACOS_STOP_TIMEOUT=30s", "LASTCALL_SHUTDOWN_TIMEOUT=10m",

@@ -22,6 +22,7 @@ import (
 const (
 	minRetry     = 100 * time.Millisecond
 	maxRetry     = 3 * time.Second
+	settleTime   = 2 * time.Second
 	readBackPace = 25 * time.Millisecond
 )
 
@@ -97,10 +98,16 @@ func (r *registration) register(ctx context.Context, conn *naming.Conn) error {
 
 // keep registers again whenever the connection fails, until ctx ends.
 func (r *registration) keep(ctx context.Context) {
+	var settled <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case <-settled:
+			if r.reclaim(ctx) != nil {
+				settled = time.After(settleTime)
+			}
+			continue
 		case <-r.conn.Retired():
 		}
 		r.log.Warn("reconnecting to the registry", "registry", r.conn.Addr(), "reason", r.conn.Err())
@@ -112,7 +119,22 @@ func (r *registration) keep(ctx context.Context) {
 		r.conn.Close()
 		r.conn = conn
 		r.log.Info("registered again", "registry", conn.Addr())
+		settled = time.After(settleTime)
 	}
+}
+
+// reclaim registers again if the instance is missing soon after a reconnect.
+// r-nacos gives an address to the connection that registered it last. As it
+// catches up, that can be an attempt that was given up, whose end unlists it.
+func (r *registration) reclaim(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, r.cfg.Timeout)
+	defer cancel()
+	listed, err := r.conn.Instances(ctx, r.service)
+	if err != nil || slices.ContainsFunc(listed, r.isOurs) {
+		return err
+	}
+	r.log.Warn("the registry has dropped the instance; registering it")
+	return r.register(ctx, r.conn)
 }
 
 // reconnect returns nil if ctx ends first.

@@ -19,6 +19,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
 	"github.com/lastcall/lastcall/modules/nacos"
+	"github.com/lastcall/lastcall/test/servers/realserver"
 )
 
 const password = "p&ss=w+rd 100%"
@@ -27,18 +28,21 @@ func login(username, password string) fx.Option {
 	return fx.Options(config.Set("nacos.username", username), config.Set("nacos.password", password))
 }
 
-// guardedRegistry demands a login. It is embedded unless TEST_NACOS_AUTH gives
-// a real one as "host:port username password".
+// guardedRegistry demands a login. It is the one that TEST_NACOS_AUTH gives as
+// "host:port username password", or else r-nacos if that is enabled, or else embedded.
 func guardedRegistry(t *testing.T) (registry listing, username, secret string) {
-	_, registry = ownRegistry(t, nacosserver.Options{Username: "app", Password: password})
-	spec := os.Getenv("TEST_NACOS_AUTH")
-	if spec == "" {
-		return registry, "app", password
+	registry = listing{t: t, query: url.Values{"serviceName": {"orders-" + rand.Text()}}}
+	username, secret = realserver.User, password
+	switch spec := os.Getenv("TEST_NACOS_AUTH"); {
+	case spec != "":
+		if _, err := fmt.Sscan(spec, &registry.addr, &username, &secret); err != nil {
+			t.Fatalf(`TEST_NACOS_AUTH: want "host:port username password": %v`, err)
+		}
+	case realserver.Nacos.Enabled():
+		registry.addr = realserver.ForTest(t, realserver.Nacos, realserver.Options{Password: secret}).Addr()
+	default:
+		_, registry = ownRegistry(t, nacosserver.Options{Username: username, Password: secret})
 	}
-	if _, err := fmt.Sscan(spec, &registry.addr, &username, &secret); err != nil {
-		t.Fatalf(`TEST_NACOS_AUTH: want "host:port username password": %v`, err)
-	}
-	registry.query.Set("serviceName", "orders-"+rand.Text())
 	return registry, username, secret
 }
 

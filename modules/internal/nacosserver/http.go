@@ -30,7 +30,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	key := newServiceKey(r.FormValue("namespaceId"), r.FormValue("groupName"), r.FormValue("serviceName"))
-	service := s.registry.query(key, r.FormValue("clusters"), r.FormValue("healthyOnly") == "true")
+	service := s.registry.query(key, r.FormValue("clusters"), r.FormValue("healthyOnly") != "false")
 	service.Name = key.groupedName()
 	writeJSON(w, service)
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -34,10 +33,10 @@ type push struct {
 
 // A client is one connection. All that it registered goes when it does.
 type client struct {
-	instances     map[serviceKey][]model.Instance
-	subscriptions map[serviceKey]string // to the clusters wanted
+	subscriptions map[serviceKey]string // to the clusters named
 	pushes        chan push
 	overrun       chan struct{} // signalled when pushes is full
+	gone          bool
 }
 
 // send never blocks: a client that does not read loses its connection.
@@ -52,20 +51,28 @@ func (c *client) send(p push) {
 	}
 }
 
+// An entry belongs to the client that registered its address last.
+type entry struct {
+	model.Instance
+	owner *client
+}
+
+func instanceID(in model.Instance) string { return fmt.Sprintf("%s#%d", in.Ip, in.Port) }
+
 type registry struct {
-	mu      sync.Mutex // guards all below, and the maps of every client
-	clients map[string]*client
-	pending map[serviceKey]*time.Timer
-	refTime uint64
+	mu       sync.Mutex // guards all below, and each client's subscriptions and gone
+	clients  map[string]*client
+	services map[serviceKey]map[string]entry // by instanceID
+	pending  map[serviceKey]*time.Timer
+	refTime  uint64
 }
 
 func newRegistry() *registry {
-	return &registry{clients: map[string]*client{}, pending: map[serviceKey]*time.Timer{}}
+	return &registry{clients: map[string]*client{}, services: map[serviceKey]map[string]entry{}, pending: map[serviceKey]*time.Timer{}}
 }
 
 func (r *registry) connect(id string) *client {
 	c := &client{
-		instances:     map[serviceKey][]model.Instance{},
 		subscriptions: map[serviceKey]string{},
 		pushes:        make(chan push, 1024),
 		overrun:       make(chan struct{}, 1),
@@ -79,11 +86,13 @@ func (r *registry) connect(id string) *client {
 func (r *registry) disconnect(id string, c *client) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.clients[id] == c {
+	if c.gone = true; r.clients[id] == c {
 		delete(r.clients, id)
 	}
-	for key := range c.instances {
-		r.changed(key)
+	for key, entries := range r.services {
+		for id := range entries {
+			r.remove(c, key, id)
+		}
 	}
 }
 
@@ -94,17 +103,36 @@ func (r *registry) client(id string) *client {
 	return r.clients[id]
 }
 
-// publish replaces what c has registered under key, as Nacos does.
-func (r *registry) publish(c *client, key serviceKey, instances ...model.Instance) {
-	for i := range instances {
-		in := &instances[i]
-		in.ClusterName = cmp.Or(in.ClusterName, defaultCluster)
-		in.ServiceName = key.groupedName()
-		in.InstanceId = fmt.Sprintf("%s#%d#%s#%s", in.Ip, in.Port, in.ClusterName, in.ServiceName)
-	}
+func (r *registry) register(c *client, key serviceKey, instances ...model.Instance) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	c.instances[key] = instances
+	if c.gone { // The request was overtaken by the end of its connection.
+		return
+	}
+	for _, in := range instances {
+		in.ClusterName, in.ServiceName, in.InstanceId = cmp.Or(in.ClusterName, defaultCluster), key.groupedName(), instanceID(in)
+		if r.services[key] == nil {
+			r.services[key] = map[string]entry{}
+		}
+		r.services[key][in.InstanceId] = entry{in, c}
+		r.changed(key)
+	}
+}
+
+func (r *registry) deregister(c *client, key serviceKey, in model.Instance) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.remove(c, key, instanceID(in))
+}
+
+// remove drops an instance if it is c's. The caller holds mu.
+func (r *registry) remove(c *client, key serviceKey, id string) {
+	if r.services[key][id].owner != c {
+		return
+	}
+	if delete(r.services[key], id); len(r.services[key]) == 0 {
+		delete(r.services, key)
+	}
 	r.changed(key)
 }
 
@@ -124,21 +152,22 @@ func (r *registry) query(key serviceKey, clusters string, healthyOnly bool) mode
 	return r.snapshot(key, clusters, healthyOnly)
 }
 
-// snapshot lists the enabled instances. The caller holds mu.
+// snapshot lists the enabled instances. Like r-nacos, it leaves choosing among
+// clusters to the client, and with no healthy instance passes all off as
+// healthy. The caller holds mu.
 func (r *registry) snapshot(key serviceKey, clusters string, healthyOnly bool) model.Service {
-	wanted := strings.Split(clusters, ",")
-	byID := map[string]model.Instance{}
-	for _, c := range r.clients {
-		for _, in := range c.instances[key] {
-			if in.Enable && (in.Healthy || !healthyOnly) && (clusters == "" || slices.Contains(wanted, in.ClusterName)) {
-				byID[in.InstanceId] = in
-			}
+	hosts := []model.Instance{}
+	for _, id := range slices.Sorted(maps.Keys(r.services[key])) {
+		if e := r.services[key][id]; e.Enable {
+			hosts = append(hosts, e.Instance)
 		}
 	}
-	hosts := make([]model.Instance, 0, len(byID))
-	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		hosts = append(hosts, byID[id])
+	if !slices.ContainsFunc(hosts, func(in model.Instance) bool { return in.Healthy }) {
+		for i := range hosts {
+			hosts[i].Healthy = true
+		}
 	}
+	hosts = slices.DeleteFunc(hosts, func(in model.Instance) bool { return healthyOnly && !in.Healthy })
 	// The SDK ignores a list that is not newer than the one it has.
 	r.refTime = max(r.refTime+1, uint64(time.Now().UnixMilli()))
 	return model.Service{
@@ -159,7 +188,7 @@ func (r *registry) changed(key serviceKey) {
 		delete(r.pending, key)
 		for _, c := range r.clients {
 			if clusters, ok := c.subscriptions[key]; ok {
-				c.send(push{constant.NOTIFY_SUBSCRIBE_REQUEST_NAME, map[string]any{"serviceInfo": r.snapshot(key, clusters, false)}})
+				c.send(push{constant.NOTIFY_SUBSCRIBE_REQUEST_NAME, map[string]any{"serviceInfo": r.snapshot(key, clusters, true)}})
 			}
 		}
 	})

@@ -23,7 +23,7 @@ type request struct {
 	Instance                          model.Instance
 	Instances                         []model.Instance
 	Cluster, Clusters                 string
-	Subscribe, HealthyOnly            bool
+	Subscribe                         bool
 }
 
 type response struct {
@@ -92,19 +92,19 @@ func (s rpcService) serveNaming(c *client, kind string, req request) response {
 	key := newServiceKey(req.Namespace, req.GroupName, req.ServiceName)
 	switch {
 	case kind == constant.INSTANCE_REQUEST_NAME && req.Type == "registerInstance":
-		s.registry.publish(c, key, req.Instance)
+		s.registry.register(c, key, req.Instance)
 		return response{kind: "InstanceResponse"}
 	case kind == constant.INSTANCE_REQUEST_NAME && req.Type == "deregisterInstance":
-		s.registry.publish(c, key)
+		s.registry.deregister(c, key, req.Instance)
 		return response{kind: "InstanceResponse"}
 	case kind == constant.BATCH_INSTANCE_REQUEST_NAME:
-		s.registry.publish(c, key, req.Instances...)
+		s.registry.register(c, key, req.Instances...)
 		return response{kind: "BatchInstanceResponse"}
 	case kind == constant.SERVICE_QUERY_REQUEST_NAME:
-		return response{kind: "QueryServiceResponse", ServiceInfo: new(s.registry.query(key, req.Cluster, req.HealthyOnly))}
+		return response{kind: "QueryServiceResponse", ServiceInfo: new(s.registry.query(key, req.Cluster, true))}
 	case kind == constant.SUBSCRIBE_SERVICE_REQUEST_NAME:
 		s.registry.subscribe(c, key, req.Clusters, req.Subscribe)
-		return response{kind: "SubscribeServiceResponse", ServiceInfo: new(s.registry.query(key, req.Clusters, false))}
+		return response{kind: "SubscribeServiceResponse", ServiceInfo: new(s.registry.query(key, req.Clusters, true))}
 	}
 	return refusal(http.StatusNotImplemented, "the embedded Nacos does not serve this "+kind)
 }

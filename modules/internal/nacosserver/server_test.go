@@ -161,14 +161,37 @@ func TestNamespacesAndGroupsAreSeparate(t *testing.T) {
 	staging.expect(service, group, "", 3)
 }
 
-func TestAQuerySelectsClustersAndSkipsDisabledInstances(t *testing.T) {
+func TestAClientHoldsSeveralInstancesOfAService(t *testing.T) {
 	addr, service := setup(t)
 	c := connect(t, addr, constant.ClientConfig{})
-	disabled := instance(4, "east")
-	disabled.Enable = false
-	c.must(c.BatchRegisterInstance(service, group, []model.Instance{instance(1, ""), instance(2, "east"), instance(3, "west"), disabled}))
-	c.expect(service, group, "", 1, 2, 3)
-	c.expect(service, group, "DEFAULT,east", 1, 2)
+	c.must(c.RegisterInstance(service, group, instance(1, "")))
+	c.must(c.RegisterInstance(service, group, instance(2, "")))
+	c.expect(service, group, "", 1, 2)
+	c.must(c.DeregisterInstance(service, group, instance(1, "")))
+	c.expect(service, group, "", 2)
+}
+
+func TestAnAddressBelongsToTheClientThatRegisteredItLast(t *testing.T) {
+	addr, service := setup(t)
+	first, last := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
+	first.must(first.RegisterInstance(service, group, instance(1, "east")))
+	last.must(last.RegisterInstance(service, group, instance(1, "west")))
+	first.expect(service, group, "", 1)
+	last.close()
+	first.expect(service, group, "")
+}
+
+func TestAQuerySkipsDisabledAndUnhealthyInstancesButNoCluster(t *testing.T) {
+	addr, service := setup(t)
+	c := connect(t, addr, constant.ClientConfig{})
+	disabled, unhealthy := instance(3, "east"), instance(4, "east")
+	disabled.Enable, unhealthy.Healthy = false, false
+	c.must(c.BatchRegisterInstance(service, group, []model.Instance{instance(1, ""), instance(2, "east"), disabled, unhealthy}))
+	c.expect(service, group, "", 1, 2)
+	c.expect(service, group, "east", 1, 2)
+
+	c.must(c.RegisterInstance(service, "all-unhealthy", unhealthy))
+	c.expect(service, "all-unhealthy", "", 4)
 }
 
 func TestSubscribersHearOfAChangeAfterTheDelay(t *testing.T) {

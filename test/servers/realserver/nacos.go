@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"testing"
 	"time"
 )
 
@@ -40,6 +41,7 @@ func prepareNacos(_ context.Context, s *Server) (l launch, err error) {
 		fmt.Sprint("RNACOS_HTTP_PORT=", s.port),
 		"RNACOS_HTTP_CONSOLE_PORT=0",
 		"RNACOS_HTTP_WORKERS=2",
+		"RNACOS_RAFT_NODE_ADDR=" + loopback(s.port+nacosGRPCOffset),
 		"RNACOS_DATA_DIR=" + s.path("data"),
 	}
 	if s.opts.Password != "" {
@@ -78,4 +80,17 @@ func (s *Server) nacosServes(ctx context.Context) bool {
 	}
 	defer resp.Body.Close()
 	return resp.StatusCode == http.StatusOK
+}
+
+// NacosCluster starts three nodes that share their instances, as [ForTest] starts one.
+func NacosCluster(t testing.TB) []*Server {
+	t.Helper()
+	nodes := []*Server{ForTest(t, Nacos, Options{})}
+	for id := 2; id <= 3; id++ {
+		nodes = append(nodes, ForTest(t, Nacos, Options{Config: []string{
+			fmt.Sprint("RNACOS_RAFT_NODE_ID=", id),
+			"RNACOS_RAFT_JOIN_ADDR=" + loopback(nodes[0].port+nacosGRPCOffset),
+		}}))
+	}
+	return nodes
 }
