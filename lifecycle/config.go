@@ -18,9 +18,9 @@ type Config struct {
 // WaitConfig says how long servers go on serving after deregistration: at
 // least Min, then until no request has arrived for Quiet, and at most Max.
 type WaitConfig struct {
-	Min   time.Duration `yaml:"min"`
-	Quiet time.Duration `yaml:"quiet"`
-	Max   time.Duration `yaml:"max"`
+	Min   time.Duration `yaml:"min" json:"min_ns"`
+	Quiet time.Duration `yaml:"quiet" json:"quiet_ns"`
+	Max   time.Duration `yaml:"max" json:"max_ns"`
 }
 
 // StartupConfig is the "startup" section of the settings.

@@ -25,6 +25,7 @@ type Container struct {
 	assignments []*assignment
 	config      Config
 	startup     StartupConfig
+	prepare     func() (*plan, error) // makePlan, once
 
 	state       atomic.Int32
 	plan        atomic.Pointer[plan]

@@ -13,6 +13,7 @@ package lifecycle
 import (
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"go.uber.org/fx"
@@ -63,6 +64,7 @@ func newContainer(p params) (*Container, error) {
 		stopping:    make(chan struct{}),
 		hurry:       make(chan struct{}),
 	}
+	c.prepare = sync.OnceValues(c.makePlan)
 	return c, errors.Join(p.Source.Decode("shutdown", &c.config), p.Source.Decode("startup", &c.startup))
 }
 

@@ -15,8 +15,8 @@ type startResult struct {
 	err      error
 }
 
-// prepare checks the settings and the hooks, and makes the plan.
-func (c *Container) prepare() (*plan, error) {
+// makePlan checks the settings and the hooks, and orders them.
+func (c *Container) makePlan() (*plan, error) {
 	hooks := c.recorder.seal()
 	if !c.recorder.tracker.Readable() {
 		c.Logger().Warn("cannot read dependencies from this version of fx; steps of one stage will stop in construction order")
@@ -135,7 +135,11 @@ func (c *Container) rollBack(p *plan, cause error, patience time.Duration) error
 		cause = fmt.Errorf("%w (not started: %s)", cause, listNames(late))
 	}
 	c.mu.Lock()
-	c.failure = cause
+	if c.failure == nil || errors.Is(cause, c.failure) {
+		c.failure = cause
+	} else {
+		c.failure = errors.Join(cause, c.failure)
+	}
 	c.mu.Unlock()
 	return c.runStop(context.Background(), patience)
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -36,11 +37,13 @@ type connKey struct{}
 // deadline, never by closing, so a request that net/http has read is answered.
 type conn struct {
 	*net.TCPConn
-	set *connSet
+	set        *connSet
+	accepted   time.Time
+	unanswered atomic.Bool // bytes have come since the last write
 
 	mu       sync.Mutex // guards the rest
 	phase    phase
-	since    time.Time // when it was accepted or, on HTTP/2, became idle
+	since    time.Time // when it became fresh or, on HTTP/2, idle
 	secure   *tls.Conn // above this one, until its handshake has begun
 	preface  bool      // it began as unencrypted HTTP/2 does
 	used     bool      // it has been busy
@@ -73,10 +76,15 @@ func (c *conn) observe(nc net.Conn, state http.ConnState) {
 		}
 		c.setPhase(busy)
 	case http.StateIdle:
-		if c.http2 {
+		switch {
+		case c.http2:
 			c.since = time.Now()
+			c.setPhase(idle)
+		case c.unanswered.Load(): // a quick caller has begun its next request
+			c.setPhase(receiving)
+		default:
+			c.setPhase(idle)
 		}
-		c.setPhase(idle)
 	}
 }
 
@@ -154,7 +162,13 @@ func (c *conn) extend() bool {
 	return c.applyDeadline() == nil
 }
 
+func (c *conn) Write(p []byte) (int, error) {
+	c.unanswered.Store(false)
+	return c.TCPConn.Write(p)
+}
+
 func (c *conn) received(data []byte) {
+	c.unanswered.Store(true)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.http2 || c.phase != fresh && c.phase != idle {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/lastcall/lastcall/lifecycle"
 )
@@ -45,18 +46,15 @@ func newHandler(c *lifecycle.Container, next http.Handler, probePaths []string) 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.running.Add(1)
 	defer h.leave()
+	c := r.Context().Value(connKey{}).(*conn)
 	if r.ProtoMajor == 1 {
-		// net/http reports no StateActive for a pipelined request that it has already buffered.
-		if c, ok := r.Context().Value(connKey{}).(*conn); ok {
-			c.enter(busy)
-		}
+		c.enter(busy) // net/http reports no StateActive for a request that it had already buffered
 	}
 	if h.container.State() >= lifecycle.StateStopping {
 		if !h.isProbe(r) {
 			h.arrived()
 		}
-		// On HTTP/2 this sends GOAWAY. It would spoil a WebSocket's handshake.
-		if r.Header.Get("Upgrade") == "" || r.Header.Get("HTTP2-Settings") != "" {
+		if shouldClose(r, c) {
 			w.Header().Set("Connection", "close")
 		}
 		if h.closed.Load() {
@@ -65,6 +63,18 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	h.next.ServeHTTP(w, r)
+}
+
+// shouldClose reports whether to ask the caller to reconnect, and so perhaps move.
+func shouldClose(r *http.Request, c *conn) bool {
+	if r.ProtoMajor == 2 {
+		// The header sends GOAWAY, which refuses requests that are on their way. If
+		// every new connection did so, callers would back off until the port is closed.
+		return time.Since(c.accepted) > time.Second
+	}
+	// It would spoil the handshake of a WebSocket. Java offers h2c, which is never taken up.
+	upgrade := r.Header.Get("Upgrade")
+	return upgrade == "" || upgrade == "h2c"
 }
 
 func (h *handler) leave() {

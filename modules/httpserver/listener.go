@@ -70,7 +70,8 @@ type connSet struct {
 }
 
 func (s *connSet) add(tcp *net.TCPConn) *conn {
-	c := &conn{TCPConn: tcp, set: s, since: time.Now()}
+	now := time.Now()
+	c := &conn{TCPConn: tcp, set: s, accepted: now, since: now}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open[c] = struct{}{}

@@ -1,0 +1,71 @@
+package lifecycle_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	"go.uber.org/fx"
+
+	"github.com/lastcall/lastcall/lifecycle"
+)
+
+type Outbox struct{}
+
+func (*Outbox) Open(context.Context) error { return nil }
+
+func (*Outbox) Flush(context.Context) error {
+	fmt.Println("the outbox is flushed")
+	return nil
+}
+
+func NewOutbox(c *lifecycle.Container) *Outbox {
+	o := &Outbox{}
+	c.Append(lifecycle.Hook{
+		Name:    "outbox",
+		Stage:   lifecycle.Client,
+		OnStart: o.Open,
+		OnStop:  o.Flush,
+		Timeout: 5 * time.Second,
+	})
+	return o
+}
+
+func sweep(context.Context) error { return nil }
+
+func startSweeper(c *lifecycle.Container) {
+	c.Go("sweeper", lifecycle.Consumer, func(ctx context.Context) error {
+		for {
+			select {
+			case <-lifecycle.Stopping(ctx):
+				fmt.Println("the sweeper has ended")
+				return nil
+			case <-time.After(time.Minute):
+				if err := sweep(ctx); err != nil {
+					return err // the service stops, with exit status 1
+				}
+			}
+		}
+	})
+}
+
+// The outbox is built last, so fx alone would stop it first.
+func Example() {
+	app := fx.New(
+		fx.NopLogger,
+		lifecycle.Module(),
+		fx.Invoke(startSweeper),
+		fx.Provide(NewOutbox),
+		fx.Invoke(func(*Outbox) {}),
+	)
+	if err := app.Start(context.Background()); err != nil { // a service calls app.Run()
+		log.Fatal(err)
+	}
+	if err := app.Stop(context.Background()); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// the sweeper has ended
+	// the outbox is flushed
+}
