@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -123,6 +124,26 @@ func (s *session) heartbeat() error {
 		s.lease.Reset(s.conf.Consumer.Group.Session.Timeout - time.Since(asked))
 		return nil
 	})
+}
+
+// leaveAgain repeats the request that sarama makes only once, and that fails
+// while the coordinator moves or loads the group.
+func (s *session) leaveAgain(ctx context.Context) error {
+	for {
+		err := s.askCoordinator(func(coordinator *sarama.Broker) error {
+			if s.conf.Consumer.Group.InstanceId != "" { // a static member keeps its place
+				return nil
+			}
+			response, err := coordinator.LeaveGroup(&sarama.LeaveGroupRequest{Version: 1, GroupId: s.cfg.Group, MemberId: s.member.MemberID()})
+			if err == nil && response.Err != sarama.ErrNoError && response.Err != sarama.ErrUnknownMemberId {
+				return response.Err
+			}
+			return err
+		})
+		if !isTransient(err) || !sleep(ctx, retryPause/2) {
+			return err
+		}
+	}
 }
 
 func (s *session) storeOffsets(due offsets) error {

@@ -35,7 +35,8 @@ type Config struct {
 type ProducerConfig struct {
 	// Buffer is how many messages may await their acknowledgement.
 	Buffer int `yaml:"buffer"`
-	// RetryFor is roughly how long a message waits for an unreachable leader.
+	// RetryFor is the least that a message waits for an unreachable leader. It
+	// has to outlast an election, which follows a broker's crash by about 9 s.
 	RetryFor time.Duration `yaml:"retry_for"`
 	// Compression is none, gzip, snappy, lz4 or zstd.
 	Compression string `yaml:"compression"`
@@ -185,7 +186,7 @@ func readSettings(src *config.Source) (*settings, error) {
 			Version:      "2.8.0",
 			StartTimeout: 10 * time.Second,
 		},
-		producer: ProducerConfig{Buffer: 10_000, RetryFor: 10 * time.Second, Compression: "none"},
+		producer: ProducerConfig{Buffer: 10_000, RetryFor: 30 * time.Second, Compression: "none"},
 	}
 	if err := errors.Join(src.Decode(section, &s.kafka), src.Decode(producerSection, &s.producer)); err != nil {
 		return nil, err

@@ -49,6 +49,9 @@ func (c Config) connect(ctx context.Context, log *slog.Logger, base sarama.Confi
 		Ping:      func(ctx context.Context) error { return n.askAny(ctx, base, c.Brokers) },
 		Permanent: isRefusal,
 	}
+	if base.Net.TLS.Enable { // A listener without TLS may take the handshake for the start of a long request.
+		check.Cause = func() error { return errors.New("no answer; check that kafka.tls matches its listener") }
+	}
 	if err := check.Run(ctx, log); err != nil {
 		return err
 	}
@@ -158,7 +161,7 @@ func explainHangUp(conf *sarama.Config, addr string, err error) error {
 }
 
 func isHangUp(err error) bool {
-	return isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET)
+	return isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE)
 }
 
 // isRefusal reports whether waiting cannot cure err.

@@ -142,7 +142,7 @@ func (c *consumer) stop(ctx context.Context) error {
 		}
 		unsettled = s.leftovers()
 	}
-	left := c.leave(final)
+	left := c.leave(final, s)
 	c.force(errForced)
 	if c.deadLetters != nil {
 		// A dead letter still pending belongs to a message that is not committed.
@@ -160,7 +160,8 @@ func afterForce(waited time.Duration) time.Duration {
 }
 
 // leave tells the group, so that the peers take over at once, and disconnects.
-func (c *consumer) leave(ctx context.Context) error {
+// last is nil if there has been no session.
+func (c *consumer) leave(ctx context.Context, last *session) error {
 	ctx, cancel := context.WithTimeout(ctx, leaveTimeout)
 	defer cancel()
 	defer c.client.dialer.close()
@@ -168,6 +169,9 @@ func (c *consumer) leave(ctx context.Context) error {
 	go func() {
 		c.awaitRun()
 		err := c.group.Close()
+		if err != nil && last != nil {
+			err = last.leaveAgain(ctx)
+		}
 		c.client.close()
 		result <- err
 	}()
