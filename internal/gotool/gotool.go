@@ -58,7 +58,11 @@ func (t Tool) Run(ctx context.Context, args ...string) ([]byte, error) {
 		return nil, ctx.Err()
 	}
 	if err := child.Wait(); err != nil {
-		return nil, fmt.Errorf("go %s: %w\n%s", args[0], err, strings.TrimSpace(stderr.kept+stderr.partial))
+		name := args[0]
+		if name == "mod" {
+			name += " " + args[1]
+		}
+		return nil, fmt.Errorf("go %s: %w\n%s", name, err, stderr.complaints())
 	}
 	return stdout.Bytes(), nil
 }
@@ -100,6 +104,16 @@ func ForeignWorkspace(ctx context.Context, dir string) (string, error) {
 type messages struct {
 	note          func(string)
 	kept, partial string
+}
+
+// complaints keeps to a screenful: with no network, go has one for every import.
+func (m *messages) complaints() string {
+	const most = 20
+	lines := strings.Split(strings.TrimSpace(m.kept+m.partial), "\n")
+	if len(lines) > most+1 {
+		lines = append(lines[:most], fmt.Sprintf("... and %d more lines", len(lines)-most))
+	}
+	return strings.Join(lines, "\n")
 }
 
 func (m *messages) Write(p []byte) (int, error) {
