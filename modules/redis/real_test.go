@@ -1,8 +1,11 @@
 package redis_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
+
+	goredis "github.com/redis/go-redis/v9"
 
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/probe/storetest"
@@ -81,6 +84,21 @@ func TestCluster(t *testing.T) {
 	t.Run("wrong password", func(t *testing.T) { refuses(t, addr, "WRONGPASS", settings, set("password", wrong)) })
 	t.Run("the stop waits for a watch", func(t *testing.T) { watchDuringStop(t, settings) })
 	t.Run("twenty cycles leave nothing", func(t *testing.T) { twentyCycles(t, settings) })
+	t.Run("a refresh of the map from a frozen node does not hold the stop", func(t *testing.T) {
+		app, client := start(t, settings, storetest.ShortStop())
+		cluster := client.(*goredis.ClusterClient)
+		must(t, cluster.ForEachShard(t.Context(), func(ctx context.Context, node *goredis.Client) error { return node.Ping(ctx).Err() }))
+		for _, node := range nodes {
+			must(t, node.Freeze())
+			defer func() { must(t, node.Thaw()) }()
+		}
+		apptest.Eventually(t, "the refresh holds a connection", func() bool {
+			cluster.ReloadState(t.Context())
+			stats := cluster.PoolStats()
+			return stats.TotalConns > stats.IdleConns
+		})
+		storetest.Halt(t, app)
+	})
 	t.Run("a node that is down does not stop the start", func(t *testing.T) {
 		must(t, nodes[2].Kill())
 		app, _ := start(t, settings)

@@ -233,6 +233,14 @@ func TestAbsentServerFailsTheStartWithItsAddress(t *testing.T) {
 	}
 }
 
+func TestFrozenSentinelDoesNotHoldAStartThatHasFailed(t *testing.T) {
+	t.Parallel()
+	frozen, _ := storetest.Silent(t)
+	app := apptest.New(t, redis.Module(), set("addrs", frozen, "sentinel.master", "m", "start_timeout", "1s"), config.Set("startup.timeout", "30s"),
+		config.Adjust("redis", func(o *goredis.UniversalOptions) { o.DialTimeout, o.ReadTimeout = 40*time.Second, 40*time.Second }))
+	storetest.StartFails(t, app, "within 1s (redis.start_timeout)")
+}
+
 func TestStartWaitsForAServerThatIsLoading(t *testing.T) {
 	t.Parallel()
 	server := miniredis.RunT(t)
@@ -240,7 +248,7 @@ func TestStartWaitsForAServerThatIsLoading(t *testing.T) {
 	app := apptest.New(t, redis.Module(), set("addrs", server.Addr()))
 	started := make(chan error, 1)
 	go func() { started <- app.Start(t.Context()) }()
-	apptest.Eventually(t, "the start waits", func() bool { return strings.Contains(app.Logs(), "waiting for redis") })
+	apptest.Eventually(t, "the start waits", func() bool { return strings.Contains(app.Logs(), "retrying") })
 	server.SetError("")
 	must(t, <-started)
 }

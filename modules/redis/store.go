@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -21,6 +22,7 @@ type store struct {
 	dialer   *dialer
 	log      *slog.Logger
 	check    probe.Check
+	sentinel bool
 	unusable error // why the settings lead to no server; it fails the start
 }
 
@@ -45,6 +47,10 @@ func newStore(src *config.Source, key string, log *slog.Logger) (*store, error) 
 	s.client = redis.NewUniversalClient(opts)
 	s.usage = &usage{pools: s.client.PoolStats, onUse: s.dialer.open}
 	s.client.AddHook(s.usage)
+	if cluster, ok := s.client.(*redis.ClusterClient); ok {
+		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(&s.usage.upkeep) })
+	}
+	s.sentinel = opts.MasterName != ""
 	s.check = probe.Check{
 		Backend:   describe(opts),
 		Key:       key,
@@ -75,7 +81,7 @@ func (s *store) start(ctx context.Context) error {
 		err = s.check.Run(ctx, s.log)
 	}
 	if err != nil {
-		return errors.Join(err, s.client.Close())
+		return errors.Join(err, s.close())
 	}
 	return nil
 }
@@ -117,5 +123,24 @@ func (s *store) stop(ctx context.Context) error {
 	if !probe.Until(ctx, s.usage.drained) {
 		err = fmt.Errorf("commands cut off: %d (a blocking read such as BRPOP, or a Watch or Conn left open)", s.usage.work().Running)
 	}
-	return errors.Join(err, s.client.Close())
+	return errors.Join(err, s.close())
+}
+
+// lookupPatience is how long close waits for a lookup of the master.
+const lookupPatience = 250 * time.Millisecond
+
+// close leaves a client behind that is asking sentinels which do not answer:
+// Close waits for that lookup's timeout, and then finishes by itself.
+func (s *store) close() error {
+	if !s.sentinel {
+		return s.client.Close()
+	}
+	closed := make(chan error, 1)
+	go func() { closed <- s.client.Close() }()
+	select {
+	case err := <-closed:
+		return err
+	case <-time.After(lookupPatience):
+		return nil
+	}
 }

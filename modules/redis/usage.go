@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
@@ -14,8 +15,9 @@ import (
 // The pools' statistics alone would miss pipelines, and commands that are
 // dialling, queued for a connection or between retries.
 type usage struct {
-	pools func() *redis.PoolStats
-	onUse func() // called before each command
+	pools  func() *redis.PoolStats
+	onUse  func() // called before each command
+	upkeep upkeep
 
 	mu       sync.Mutex
 	running  int64
@@ -105,7 +107,7 @@ func (u *usage) shutIfUnused() {
 		return
 	}
 	stats := u.pools()
-	u.held = int64(stats.TotalConns) - int64(stats.IdleConns)
+	u.held = int64(stats.TotalConns) - int64(stats.IdleConns) - u.upkeep.running.Load()
 	u.shut = u.running == 0 && u.held <= 0
 }
 
@@ -113,4 +115,25 @@ func (u *usage) work() lifecycle.Work {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return lifecycle.Work{Running: max(u.running, u.held), Finished: u.finished}
+}
+
+// upkeep is a hook on a cluster's nodes. It counts the commands by which
+// go-redis refreshes its map of the cluster in the background. They hold a
+// connection, for long if the node is frozen, but are nobody's work.
+type upkeep struct{ running atomic.Int64 }
+
+func (u *upkeep) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (u *upkeep) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (u *upkeep) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if name := cmd.Name(); name == "cluster" || name == "command" {
+			u.running.Add(1)
+			defer u.running.Add(-1)
+		}
+		return next(ctx, cmd)
+	}
 }

@@ -38,6 +38,10 @@ func (c Check) Run(ctx context.Context, log *slog.Logger) error {
 	defer cancel()
 	deadline, _ := limited.Deadline() // A socket can time out just before the context does.
 
+	// A frozen server, or a library's own retries, can make one attempt long.
+	slow := time.AfterFunc(time.Second, func() { log.Warn("waiting for "+c.Backend, "limit", c.Timeout) })
+	defer slow.Stop()
+
 	var cause, refusal error
 	pause := backoff.NewExponentialBackOff()
 	pause.InitialInterval, pause.MaxInterval = 50*time.Millisecond, time.Second
@@ -52,7 +56,8 @@ func (c Check) Run(ctx context.Context, log *slog.Logger) error {
 			err = backoff.Permanent(err)
 		default:
 			if cause == nil {
-				log.Warn("waiting for "+c.Backend, "error", err, "limit", c.Timeout)
+				slow.Stop()
+				log.Warn("waiting for "+c.Backend+"; retrying", "error", err, "limit", c.Timeout)
 			}
 			cause = err
 		}

@@ -158,6 +158,9 @@ func TestNacosCluster(t *testing.T) {
 	for name, fault := range map[string]func(backend, *testing.T) func(){"down": backend.down, "frozen": backend.freeze} {
 		t.Run("the instance moves away from a node that is "+name, func(t *testing.T) {
 			svc := b.start(t, "NACOS_TIMEOUT=3s")
+			for _, node := range nodes {
+				awaitListed(t, node.Addr(), svc.addr)
+			}
 			_, first, _ := strings.Cut(svc.says("INFO registered "), "registry=")
 			fault(nacosBackend(nodes[slices.IndexFunc(nodes, func(s *realserver.Server) bool { return s.Addr() == first })]), t)
 

@@ -172,12 +172,10 @@ func (s *store) duringTheStop(t *testing.T) {
 		svc.terminate()
 		finish(0)
 		report := svc.exits(1)
-		if step, _ := report.Step("http"); step.Outcome == lifecycle.OK || step.Abandoned != 1 {
-			t.Errorf("reported %+v", step)
-		}
-		// The write may time out in go-redis just as the store stops, which then is unused.
-		if step, found := report.Step(s.step); !found || (step.Outcome == lifecycle.OK) != (step.Abandoned == 0) || s.step == "sql" && step.Abandoned != 1 {
-			t.Errorf("reported %+v", step)
+		for _, name := range []string{"http", s.step} {
+			if step, _ := report.Step(name); step.Outcome == lifecycle.OK || step.Abandoned != 1 {
+				t.Errorf("reported %+v", step)
+			}
 		}
 	})
 	t.Run("restarted during the stop: the write in flight lands", func(t *testing.T) {

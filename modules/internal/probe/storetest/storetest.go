@@ -78,7 +78,7 @@ func StartFails(t *testing.T, app *apptest.App, wants ...string) {
 func Refused(t *testing.T, app *apptest.App, wants ...string) {
 	t.Helper()
 	StartFails(t, app, append(wants, "check the settings")...)
-	if strings.Contains(app.Logs(), "waiting for") {
+	if strings.Contains(app.Logs(), "retrying") {
 		t.Errorf("it was retried: %s", app.Logs())
 	}
 }
