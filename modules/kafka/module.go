@@ -14,6 +14,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/need"
 )
 
 const (
@@ -26,6 +27,7 @@ const (
 // The producer's step, "kafka.producer", exists only if something takes it.
 func Module() fx.Option {
 	return fx.Module("kafka",
+		need.Lifecycle("kafka"),
 		fx.Provide(fx.Private, readSettings),
 		fx.Provide(provideProducer, provideConsumers),
 		fx.Invoke(func(*settings) {}), // or an app that uses neither would have unknown keys

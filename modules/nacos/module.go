@@ -19,6 +19,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/need"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
 )
 
@@ -28,7 +29,7 @@ const name = "nacos"
 // Module adds the step "nacos" to an app. The app needs a server, such as
 // httpserver.Module, and the setting nacos.service.
 func Module() fx.Option {
-	return fx.Module(name, fx.Invoke(install))
+	return fx.Module(name, need.Lifecycle(name), fx.Invoke(install))
 }
 
 func install(c *lifecycle.Container, settings *config.Source) error {

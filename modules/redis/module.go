@@ -14,6 +14,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/need"
 )
 
 // Module provides a [redis.UniversalClient] set up by the section redis. Its step is "redis".
@@ -45,6 +46,7 @@ func module(step, key, tag string) fx.Option {
 		return s.client, nil
 	}
 	return fx.Module(step,
+		need.Lifecycle("redis"),
 		fx.Provide(fx.Annotate(provide, fx.ResultTags(tag))),
 		fx.Invoke(fx.Annotate(func(redis.UniversalClient) {}, fx.ParamTags(tag))),
 	)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/need"
 )
 
 // Module provides a [*sql.DB] set up by the section sql. Its step is "sql".
@@ -44,6 +45,7 @@ func module(step, key, tag string) fx.Option {
 		return s.db, nil
 	}
 	return fx.Module(step,
+		need.Lifecycle("sqldb"),
 		fx.Provide(fx.Annotate(provide, fx.ResultTags(tag))),
 		fx.Invoke(fx.Annotate(func(*sql.DB) {}, fx.ParamTags(tag))),
 	)

@@ -1,0 +1,61 @@
+// Package layout checks which packages may import which.
+package layout
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/lastcall/lastcall/"
+
+// list returns the packages' dependencies, direct or not, by path within the module.
+func list(t *testing.T) map[string][]string {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, module+"...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	deps := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "./")) {
+		fields := strings.Fields(line)
+		deps[fields[0]] = fields[1:]
+	}
+	return deps
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	layers := []string{"./config", "./lifecycle", "./modules", "./internal", "./cmd", "./test"}
+	layerOf := func(pkg string) int {
+		return slices.IndexFunc(layers, func(layer string) bool { return strings.HasPrefix(pkg, layer) })
+	}
+	for pkg, deps := range list(t) {
+		for _, dep := range deps {
+			if layerOf(dep) > layerOf(pkg) {
+				t.Errorf("%s imports %s", pkg, dep)
+			}
+		}
+	}
+}
+
+func TestALibraryIsLinkedOnlyByItsModule(t *testing.T) {
+	all := list(t)
+	for library, owners := range map[string][]string{
+		"github.com/IBM/sarama":                  {"kafka"},
+		"github.com/nacos-group/nacos-sdk-go/v2": {"nacos", "devstack"},
+		"github.com/redis/go-redis/v9":           {"redis"},
+		"github.com/prometheus/client_golang":    {"admin"},
+		"github.com/jackc/pgx/v5":                {"sqldb/postgres"},
+		"modernc.org/sqlite":                     {"sqldb/sqlite", "devstack"},
+	} {
+		for pkg, deps := range all {
+			if strings.Contains(pkg, "/internal") || strings.HasPrefix(pkg, "./cmd") || strings.HasPrefix(pkg, "./test") {
+				continue
+			}
+			links := slices.ContainsFunc(deps, func(dep string) bool { return strings.HasPrefix(dep, library) })
+			if want := slices.Contains(owners, strings.TrimPrefix(pkg, "./modules/")); links != want {
+				t.Errorf("%s links %s: %v", pkg, library, links)
+			}
+		}
+	}
+}
