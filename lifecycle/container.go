@@ -30,7 +30,11 @@ type Container struct {
 	state       atomic.Int32
 	plan        atomic.Pointer[plan]
 	report      atomic.Pointer[Report]
-	lastRequest atomic.Pointer[time.Time] // noted only during the stop
+	lastRequest atomic.Pointer[time.Time] // noted only while Withdrawn
+
+	listing     sync.Mutex // held by Withdraw and Restore
+	withdrawn   atomic.Bool
+	withdrawnAt atomic.Pointer[time.Time] // set while every registry has confirmed it
 
 	stopping  chan struct{} // closed when the stop begins
 	hurry     chan struct{} // closed by a second Ctrl-C
@@ -50,7 +54,7 @@ type Container struct {
 // State is how far an app has come. It only moves forward.
 type State int
 
-// The states, in order. An app is ready for traffic only in StateRunning.
+// The states, in order. An app can be ready for traffic only in StateRunning.
 const (
 	StateNew State = iota
 	StateStarting
@@ -80,14 +84,15 @@ func (c *Container) tooLate(name string) {
 }
 
 // Watch tells the wait that the named Server step reports its traffic, by
-// calling arrived for every request that is not a probe. If any Server step
-// does not, quiet cannot be seen and the wait lasts shutdown.wait.max.
+// calling arrived for every request that is not a probe, at least while the
+// service is [Container.Withdrawn]. If any Server step does not, quiet cannot
+// be seen and the wait lasts shutdown.wait.max.
 func (c *Container) Watch(step string) (arrived func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.watched[step] = true
 	return func() {
-		if c.State() >= StateStopping {
+		if c.Withdrawn() {
 			c.lastRequest.Store(new(time.Now()))
 		}
 	}

@@ -66,6 +66,11 @@ type Hook struct {
 	// Addr returns the address that the step listens on once it has started.
 	// A registry announces that of a Server step.
 	Addr func() net.Addr
+
+	// SetListed lets [Container.Withdraw] take a Registry step's announcement
+	// down, and [Container.Restore] put it up again. It is called between
+	// OnStart and OnStop, one call at a time.
+	SetListed func(ctx context.Context, listed bool) error
 }
 
 // Work counts a step's requests, tasks or messages. When a step is forced,

@@ -154,7 +154,12 @@ func (r *run) stopStep(s *step, end time.Time) StepReport {
 	before := s.work()
 	ctx, cancel := context.WithCancel(r.values)
 	defer cancel()
-	done := r.call(s, func() error { return s.OnStop(stepContext{ctx, forceAt}) })
+	done := r.call(s, func() error {
+		if s.SetListed != nil {
+			r.awaitListing()
+		}
+		return s.OnStop(stepContext{ctx, forceAt})
+	})
 	timer := time.NewTimer(time.Until(forceAt))
 	defer timer.Stop()
 	select {

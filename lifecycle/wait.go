@@ -11,19 +11,23 @@ const waitName = "wait"
 // wait keeps the servers serving until callers have noticed, or until end.
 func (r *run) wait(end time.Time) StepReport {
 	began, config := time.Now(), r.config.Wait
-	least, most := began.Add(config.Min), earlier(began.Add(config.Max), end)
+	// Requests were not noted before the signal or the withdrawal, so assume one then.
+	unlisted, unnoted := began, r.began
+	if t := r.withdrawnAt.Load(); t != nil {
+		unlisted, unnoted = *t, *t
+	}
+	least, most := unlisted.Add(config.Min), earlier(began.Add(config.Max), end)
 	r.mu.Lock()
 	blind := slices.DeleteFunc(r.plan.in(Server), func(s *step) bool { return r.watched[s.Name] })
 	r.mu.Unlock()
 	for {
-		// Requests are noted only during the stop, so assume one at its start.
-		last := r.began
+		last := unnoted
 		if t := r.lastRequest.Load(); t != nil {
-			last = *t
+			last = later(last, *t)
 		}
 		until := later(least, last.Add(config.Quiet))
 		if len(blind) > 0 {
-			until = later(least, most)
+			until = unlisted.Add(config.Max)
 		}
 		switch now := time.Now(); {
 		case now.Before(earlier(until, most)):

@@ -117,3 +117,22 @@ func TestATakenPortFailsTheStart(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAReplicaCanBeWithdrawnAndRestored(t *testing.T) {
+	c := apptest.Start(t, admin.Module()).Container
+	post := func(path string) {
+		t.Helper()
+		resp, err := http.Post("http://"+c.Addr("admin").String()+path, "", nil)
+		if err != nil || resp.StatusCode != http.StatusOK {
+			t.Fatalf("%s: %v, %v", path, resp, err)
+		}
+		resp.Body.Close()
+	}
+	expect(t, c, "/withdraw", http.StatusMethodNotAllowed)
+	post("/withdraw")
+	expect(t, c, "/readyz", http.StatusServiceUnavailable, "withdrawn")
+	expect(t, c, "/livez", http.StatusOK)
+	expect(t, c, "/metrics", http.StatusOK, "lastcall_withdrawn 1")
+	post("/restore")
+	expect(t, c, "/readyz", http.StatusOK)
+}

@@ -12,6 +12,7 @@ import (
 
 var (
 	stateDesc     = prometheus.NewDesc("lastcall_state", "1 for the state that the service is in.", []string{"state"}, nil)
+	withdrawnDesc = prometheus.NewDesc("lastcall_withdrawn", "1 once the service is withdrawn, by hand or by the stop.", nil, nil)
 	runningDesc   = stepDesc("lastcall_work_running", "Requests, tasks or messages in flight.")
 	queuedDesc    = stepDesc("lastcall_work_queued", "Tasks or messages that are waiting their turn.")
 	finishedDesc  = stepDesc("lastcall_work_finished_total", "Work that has ended, well or not.")
@@ -43,12 +44,9 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	now := c.container.State()
 	for state := lifecycle.StateStarting; state <= lifecycle.StateStopping; state++ {
-		value := 0.0
-		if state == now {
-			value = 1
-		}
-		out <- prometheus.MustNewConstMetric(stateDesc, prometheus.GaugeValue, value, state.String())
+		out <- flag(stateDesc, state == now, state.String())
 	}
+	out <- flag(withdrawnDesc, c.container.Withdrawn())
 	for _, s := range c.container.Steps() {
 		send := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64) {
 			m, err := prometheus.NewConstMetric(desc, kind, value, s.Name, string(s.Stage))
@@ -70,4 +68,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			send(stopDesc, prometheus.GaugeValue, s.StopDuration.Seconds())
 		}
 	}
+}
+
+func flag(desc *prometheus.Desc, set bool, labels ...string) prometheus.Metric {
+	value := 0.0
+	if set {
+		value = 1
+	}
+	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 }

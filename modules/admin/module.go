@@ -3,6 +3,8 @@
 //
 //	/livez         200 for as long as the process serves
 //	/readyz        200 from the end of the start until the signal, else 503
+//	/withdraw      POST: leave the registries and readiness, and keep running
+//	/restore       POST: return to them
 //	/metrics       Prometheus: the lifecycle's metrics and the app's
 //	/debug/pprof/  only with admin.pprof
 package admin
@@ -24,6 +26,9 @@ const name = "admin" // of the step, and of the settings' section
 // Config is the "admin" section of the settings.
 type Config struct {
 	Addr string `yaml:"addr"`
+	// Token is demanded by the routes that change state. Without one they answer
+	// only on loopback.
+	Token config.Secret `yaml:"token"`
 	// Pprof serves Go's profiles to anyone who can reach Addr.
 	Pprof bool       `yaml:"pprof"`
 	TLS   config.TLS `yaml:"tls"`

@@ -15,12 +15,17 @@ func routes(c *lifecycle.Container, cfg Config, app prometheus.Gatherer) http.Ha
 		fmt.Fprintln(w, c.State())
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		state := c.State()
-		if state != lifecycle.StateRunning {
-			w.WriteHeader(http.StatusServiceUnavailable)
+		switch state := c.State(); {
+		case state != lifecycle.StateRunning:
+			http.Error(w, state.String(), http.StatusServiceUnavailable)
+		case c.Withdrawn():
+			http.Error(w, "withdrawn", http.StatusServiceUnavailable)
+		default:
+			fmt.Fprintln(w, state)
 		}
-		fmt.Fprintln(w, state)
 	})
+	mux.Handle("POST /withdraw", command(cfg.Token, c.Withdraw, "withdrawn"))
+	mux.Handle("POST /restore", command(cfg.Token, c.Restore, "restored"))
 	mux.Handle("GET /metrics", metricsHandler(c, app))
 	if cfg.Pprof {
 		addProfiles(mux)

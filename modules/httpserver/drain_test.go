@@ -284,3 +284,14 @@ func TestAHandlerThatOverrunsIsCancelledAndItsCallerSeesAFailure(t *testing.T) {
 		}
 	})
 }
+
+func TestAWithdrawnReplicaServesAndAsksConnectionsToMove(t *testing.T) {
+	s := serve(t, plain, ok)
+	for _, change := range []func(context.Context) error{s.Container.Withdraw, s.Container.Restore} {
+		must(0, change(t.Context()))(t)
+		c := s.dial(t)
+		if c.send(t, request); c.answer(t) != s.Container.Withdrawn() {
+			t.Errorf("wrong Connection header; withdrawn: %v", s.Container.Withdrawn())
+		}
+	}
+}

@@ -50,7 +50,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 1 {
 		c.enter(busy) // net/http reports no StateActive for a request that it had already buffered
 	}
-	if h.container.State() >= lifecycle.StateStopping {
+	if h.container.Withdrawn() {
 		if !h.isProbe(r) {
 			h.arrived()
 		}
