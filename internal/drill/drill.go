@@ -261,7 +261,7 @@ func (d *drill) steady(ctx context.Context) error {
 }
 
 // restart replaces the oldest replica as a rolling update does, new one first,
-// and waits until callers and consumers have got over it.
+// and waits until callers have noticed and every partition moves again.
 func (d *drill) restart(ctx context.Context) error {
 	if err := d.add(ctx); err != nil {
 		return err
@@ -273,7 +273,7 @@ func (d *drill) restart(ctx context.Context) error {
 	forgotten := func() bool { return !slices.Contains(d.view.stale(), old) }
 	if d.File.sendsRequests() && !await(ctx, d.File.CallerLag+d.Timeout, forgotten) {
 		d.record.cutShort = stillListed(old.number, d.registry.name, d.Timeout)
-	} else if d.offsets != nil && !d.offsets.catchUp(ctx, d.Timeout) {
+	} else if d.offsets != nil && !d.offsets.resume(ctx, d.Timeout) {
 		d.record.cutShort = stuckConsumers(d.Timeout)
 	}
 	return ctx.Err()

@@ -55,38 +55,47 @@ func (o *offsets) note(positions map[partition]position) {
 	o.now = positions
 }
 
-// catchUp waits until all that has been written by now is committed. It gives up
-// and reports false once a partition has committed nothing for patience.
+// resume waits until each partition that has messages waiting commits again. To
+// wait for more would stretch a drill without end if the consumers fall behind.
+func (o *offsets) resume(ctx context.Context, patience time.Duration) bool {
+	return o.reach(ctx, patience, func(p position) int64 { return min(p.committed+1, p.end) })
+}
+
+// catchUp waits until all that has been written by now is committed.
 func (o *offsets) catchUp(ctx context.Context, patience time.Duration) bool {
-	var goal map[partition]position
+	return o.reach(ctx, patience, func(p position) int64 { return p.end })
+}
+
+// reach waits for each partition to commit the goal that its present position
+// gives. It reports false once one that has not stands still for patience.
+func (o *offsets) reach(ctx context.Context, patience time.Duration, goal func(position) int64) bool {
+	var from map[partition]position
 	if !await(ctx, patience, func() bool {
-		goal, _ = o.read() // nil after an error
-		return goal != nil
+		from, _ = o.read() // nil after an error
+		return from != nil
 	}) {
 		return false
 	}
-	behind := maps.Clone(goal)
+	behind := maps.Clone(from)
 	moved := map[partition]time.Time{}
-	for ctx.Err() == nil {
+	for len(behind) > 0 && sleep(ctx, 20*time.Millisecond) {
 		o.mu.Lock()
 		now := o.now
 		o.mu.Unlock()
 		for p, last := range behind {
 			switch {
-			case max(now[p].committed, last.committed) >= goal[p].end:
+			case max(now[p].committed, last.committed) >= goal(from[p]):
 				delete(behind, p)
-			case moved[p].IsZero() || now[p].committed > last.committed:
+			case now[p].committed > last.committed:
 				behind[p], moved[p] = now[p], time.Now()
+			case moved[p].IsZero():
+				moved[p] = time.Now()
 			case time.Since(moved[p]) > patience:
 				return false
 			}
 		}
-		if len(behind) == 0 {
-			return true
-		}
-		sleep(ctx, 20*time.Millisecond)
 	}
-	return false
+	return len(behind) == 0
 }
 
 // pauses returns the longest before the first restart, and after it.

@@ -109,6 +109,16 @@ func TestCatchingUpWaitsForASlowPartitionAndNotAStuckOne(t *testing.T) {
 	}
 }
 
+func TestARestartDoesNotWaitForABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := watch(t, func(d time.Duration) position { return position{int64(d / (3 * time.Second)), 1e6} })
+		began := time.Now()
+		if ok := o.resume(t.Context(), time.Minute); !ok || time.Since(began).Round(time.Second) != 3*time.Second {
+			t.Errorf("got %t after %s, want true at the first commit", ok, time.Since(began))
+		}
+	})
+}
+
 func TestHandledRowsAreCountedByID(t *testing.T) {
 	l := newLedger()
 	once, twice, counted, lost := l.next(), l.next(), l.next(), l.next()
