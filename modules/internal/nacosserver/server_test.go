@@ -88,6 +88,9 @@ func connect(t *testing.T, addr string, cfg constant.ClientConfig) sdk {
 	}
 	c := sdk{proxy, t, cache, sync.OnceFunc(proxy.CloseClient)}
 	t.Cleanup(c.close)
+	// Just after it connects, the SDK replays in the background whatever has been
+	// registered by then. A round trip lets it find nothing.
+	c.expect("unknown", group, "")
 	return c
 }
 
@@ -117,6 +120,10 @@ func ports(hosts []model.Instance) (ports []uint64) {
 	return ports
 }
 
+// named spells out the default namespace, without which r-nacos 0.8.8 files a
+// batch under the wrong one. This server does not copy that.
+var named = constant.ClientConfig{NamespaceId: "public"}
+
 func instance(port uint64, cluster string) model.Instance {
 	return model.Instance{Ip: "127.0.0.1", Port: port, ClusterName: cluster, Weight: 1, Healthy: true, Enable: true, Ephemeral: true}
 }
@@ -132,7 +139,7 @@ func TestAnInstanceIsListedUntilItIsDeregistered(t *testing.T) {
 
 func TestInstancesGoWithTheirConnection(t *testing.T) {
 	addr, service := setup(t)
-	stays, leaves := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
+	stays, leaves := connect(t, addr, named), connect(t, addr, named)
 	stays.must(stays.RegisterInstance(service, group, instance(1, "")))
 	leaves.must(leaves.BatchRegisterInstance(service, group, []model.Instance{instance(2, ""), instance(3, "")}))
 	stays.expect(service, group, "", 1, 2, 3)
@@ -155,7 +162,7 @@ func TestNamespacesAndGroupsAreSeparate(t *testing.T) {
 	unnamed.must(unnamed.RegisterInstance(service, "shop", instance(2, "")))
 	staging.must(staging.RegisterInstance(service, group, instance(3, "")))
 
-	public := connect(t, addr, constant.ClientConfig{NamespaceId: "public"})
+	public := connect(t, addr, named)
 	public.expect(service, group, "", 1)
 	public.expect(service, "shop", "", 2)
 	staging.expect(service, group, "", 3)
@@ -183,7 +190,7 @@ func TestAnAddressBelongsToTheClientThatRegisteredItLast(t *testing.T) {
 
 func TestAQuerySkipsDisabledAndUnhealthyInstancesButNoCluster(t *testing.T) {
 	addr, service := setup(t)
-	c := connect(t, addr, constant.ClientConfig{})
+	c := connect(t, addr, named)
 	disabled, unhealthy := instance(3, "east"), instance(4, "east")
 	disabled.Enable, unhealthy.Healthy = false, false
 	c.must(c.BatchRegisterInstance(service, group, []model.Instance{instance(1, ""), instance(2, "east"), disabled, unhealthy}))
@@ -220,15 +227,11 @@ func TestSubscribersHearOfAChangeAfterTheDelay(t *testing.T) {
 	hears(provider.close)
 }
 
-func TestALoginIsNeededWhenThereIsAUser(t *testing.T) {
+// Refusals are tested through the module: one makes the SDK reconnect, where it has data races.
+func TestTheSDKCanLogIn(t *testing.T) {
 	t.Parallel()
 	addr := start(t, Options{Username: "app", Password: "right"}).Addr()
 	user := connect(t, addr, constant.ClientConfig{Username: "app", Password: "right"})
 	user.must(user.RegisterInstance("orders", group, instance(1, "")))
-
-	stranger := connect(t, addr, constant.ClientConfig{Username: "app", Password: "wrong"})
-	if ok, _ := stranger.RegisterInstance("orders", group, instance(2, "")); ok {
-		t.Error("registered with the wrong password")
-	}
 	user.expect("orders", group, "", 1)
 }
