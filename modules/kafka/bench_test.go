@@ -105,11 +105,27 @@ func BenchmarkSlowHandlersAgainstTheIdeal(b *testing.B) {
 	const total, work, ideal = 20_000, 5 * time.Millisecond, 10_000
 	k := anyBroker(b, 4)
 	k.fill(0, total)
-	var ratios []float64
+	var rates, ceilings []float64
 	for b.Loop() {
-		ratios = append(ratios, k.rate(total, work, pool("50", "100", "block"))/ideal)
+		rates = append(rates, k.rate(total, work, pool("50", "100", "block")))
+		ceilings = append(ceilings, sleepersRate(50, total, work))
 	}
-	b.ReportMetric(median(ratios), "of-ideal")
+	b.ReportMetric(median(rates)/ideal, "of-ideal")
+	b.ReportMetric(median(ceilings)/ideal, "sleepers-of-ideal")
+}
+
+// sleepersRate is what the machine allows goroutines that do nothing but sleep.
+func sleepersRate(workers, total int64, work time.Duration) float64 {
+	m := newMeter(total)
+	for range workers {
+		go func() {
+			for range total / workers {
+				time.Sleep(work)
+				m.count()
+			}
+		}()
+	}
+	return <-m.rate
 }
 
 // The live heap behind slow handlers, for a backlog and for one four times as long.

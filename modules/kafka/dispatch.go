@@ -26,6 +26,11 @@ var epoch = time.Now()
 // dispatch starts the partition's messages until the session is over. It takes
 // one from sarama only when the window has room, which is what stops fetching.
 func (p *partition) dispatch(messages <-chan *sarama.ConsumerMessage) {
+	defer func() {
+		if p.s.handlers.Err() == nil { // a handler has ended this goroutine
+			go p.dispatch(messages)
+		}
+	}()
 	var msg *sarama.ConsumerMessage
 	for {
 		d, room := p.take(msg)

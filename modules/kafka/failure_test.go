@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"context"
 	"maps"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -67,14 +68,17 @@ func TestRetriesBackOff(t *testing.T) {
 	}
 }
 
-func TestAPanicIsAFailureThatIsRetried(t *testing.T) {
+func TestAPanicOrAGoexitIsAFailureThatIsRetried(t *testing.T) {
 	inlineAndOnPool(t, func(t *testing.T, mode fx.Option) {
 		b, l := anyBroker(t, 1), newLedger(t)
 		b.produce(0, 3, 1)
-		var panicked atomic.Bool
+		var panicked, exited atomic.Bool
 		app := b.consume(l.record(func(_ context.Context, msg *sarama.ConsumerMessage) error {
 			if number(msg) == 1 && !panicked.Swap(true) {
 				panic("out of ink")
+			}
+			if number(msg) == 2 && !exited.Swap(true) {
+				runtime.Goexit()
 			}
 			return nil
 		}), mode)
@@ -82,7 +86,7 @@ func TestAPanicIsAFailureThatIsRetried(t *testing.T) {
 		haltCleanly(t, app)
 		l.wantEachOnce(0, 3)
 		b.wantCommitted(3)
-		wantText(t, app.Logs(), "out of ink", "failure_test.go")
+		wantText(t, app.Logs(), "out of ink", "failure_test.go", "ended its goroutine")
 	})
 }
 

@@ -280,5 +280,5 @@ func stopOutlasts(t *testing.T, b *broker, o outage) {
 	stopped()
 	b.wantCommitted(5)
 	b.wantStored(invoices, 3)
-	b.awaitGroup("Empty", 0)
+	// The group need not be empty: a broker that thaws can fail to store a leave, and bring the member back.
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/modules/kafka"
 )
 
 func TestARollingRestartUnderLoadHandlesEveryMessageOnce(t *testing.T) {
@@ -31,6 +32,25 @@ func TestARollingRestartUnderLoadHandlesEveryMessageOnce(t *testing.T) {
 	haltCleanly(t, members[3])
 	haltCleanly(t, members[4])
 	l.wantEachOnce(0, 3*batch)
+}
+
+func TestLeadersThatMoveUnderLoadCostNoMessage(t *testing.T) {
+	t.Parallel()
+	const batch, rounds = 100, 4
+	cluster := must(kfake.NewCluster(kfake.NumBrokers(3)))
+	t.Cleanup(cluster.Close)
+	b, l := brokerAt(t, cluster.ListenAddrs()[0], 1), newLedger(t)
+	var p *kafka.Producer
+	app := b.consume(l.record(succeed), onPool(), fx.Populate(&p))
+	for round := range rounds {
+		enqueue(t, p, b.topic, round*batch, (round+1)*batch)
+		check(cluster.MoveTopicPartition(b.topic, 0, int32(round%3)))
+		l.await(round*batch + 1)
+	}
+	l.await(rounds * batch)
+	haltCleanly(t, app)
+	l.wantEachOnce(0, rounds*batch)
+	b.wantCommitted(rounds * batch)
 }
 
 func TestAMemberThatJoinsDuringADrainWaitsForIt(t *testing.T) {

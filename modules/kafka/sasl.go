@@ -46,7 +46,7 @@ func (s SASL) validate() error {
 }
 
 func (s SASL) tune(conf *sarama.Config) {
-	if s == (SASL{}) {
+	if s.Username == "" || s.Password == "" { // none, or left out because only the plan is wanted
 		return
 	}
 	login := &conf.Net.SASL

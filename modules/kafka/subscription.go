@@ -85,6 +85,7 @@ func (cs *Consumers) Add(sub Subscription) error {
 		Name:        key,
 		Stage:       lifecycle.Consumer,
 		Independent: true,
+		Lease:       c.conf.Consumer.Group.Rebalance.Timeout,
 		OnStart:     c.start,
 		OnStop:      c.stop,
 		Work:        c.work,
