@@ -82,7 +82,7 @@ func drillServer(t *testing.T, behave string, change func(*Options)) (Result, er
 
 func postAndCheck(o *Options) {
 	o.File.HTTP.Requests = []Request{{Method: http.MethodPost, Path: "/", Body: "order-${id}"}}
-	o.File.Handled = Query{Command: "cat handled"}
+	o.File.Handled = &Query{Command: "cat handled"}
 }
 
 func TestAnyServerIsDrilled(t *testing.T) {
@@ -136,7 +136,7 @@ func TestADrillThatCannotGoOnSaysWhy(t *testing.T) {
 		{"crashes", func(*Options) {}, "ended by itself (exit status 3). Its output ends:\nout of tea"},
 		{"redirects", func(o *Options) { o.Steady = 2 * time.Second }, "every request failed before any restart; correct http.requests in the drill file. The first: GET / answered 302"},
 		{"redirects", func(o *Options) { o.File.HTTP.Ready, o.Timeout = "/ready", time.Second }, "replica 1 was not ready after 1s"},
-		{"well", func(o *Options) { o.File.Handled.Command = "echo no such table >&2; false" }, "handled, in the drill file: exit status 1: no such table"},
+		{"well", func(o *Options) { o.File.Handled = &Query{Command: "echo no such table >&2; false"} }, "handled, in the drill file: exit status 1: no such table"},
 	} {
 		if _, err := drillServer(t, c.behave, c.change); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.behave, err, c.want)

@@ -311,8 +311,8 @@ func (d *drill) finish(ctx context.Context) (err error) {
 
 // inspect runs the file's queries.
 func (d *drill) inspect(ctx context.Context) error {
-	if d.File.Handled.given() {
-		rows, err := d.ask(ctx, "handled", d.File.Handled)
+	if d.File.Handled != nil {
+		rows, err := d.ask(ctx, "handled", *d.File.Handled)
 		if err != nil {
 			return err
 		}

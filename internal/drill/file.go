@@ -39,7 +39,7 @@ type File struct {
 	HTTP      HTTPLoad      `yaml:"http"`
 	Kafka     KafkaLoad     `yaml:"kafka"`
 	// Handled lists the ids whose work is done.
-	Handled Query `yaml:"handled"`
+	Handled *Query `yaml:"handled"`
 	// Never names what must not happen, with a query that finds it.
 	Never map[string]Query `yaml:"never"`
 }
@@ -83,16 +83,14 @@ type Query struct {
 	Command string `yaml:"command"`
 }
 
-func (q Query) given() bool { return q != Query{} }
-
 func (f File) sendsRequests() bool { return f.HTTP.Rate > 0 && len(f.HTTP.Requests) > 0 }
 func (f File) sendsMessages() bool { return f.Kafka.Rate > 0 && len(f.Kafka.Messages) > 0 }
 
 // queries returns every query by its key in the file.
 func (f File) queries() map[string]Query {
 	all := map[string]Query{}
-	if f.Handled.given() {
-		all["handled"] = f.Handled
+	if f.Handled != nil {
+		all["handled"] = *f.Handled
 	}
 	for name, q := range f.Never {
 		all["never: "+name] = q
@@ -191,6 +189,9 @@ func keys[T any]() string {
 func reword(err error) error {
 	mismatch, ok := errors.AsType[*yaml.TypeError](err)
 	if !ok {
+		if strings.Contains(err.Error(), "cannot start any token") {
+			return fmt.Errorf("%w, such as a tab, ` or @; indent with spaces, and put text in quotes", err)
+		}
 		return err
 	}
 	var errs []error
@@ -228,11 +229,11 @@ func (f File) validate() error {
 		if !topicName.MatchString(m.Topic) {
 			return fmt.Errorf("kafka.messages, item %d: topic is %q; use 1 to 249 letters, digits, '.', '_' and '-'", i+1, m.Topic)
 		}
-		if f.Handled.given() && !m.numbered() {
+		if f.Handled != nil && !m.numbered() {
 			return fmt.Errorf("kafka.messages, item %d has no %s, so handled could not list it; put one in its value", i+1, placeholder)
 		}
 	}
-	if f.Handled.given() && len(f.Kafka.Messages) == 0 && !slices.ContainsFunc(f.HTTP.Requests, Request.leavesWork) {
+	if f.Handled != nil && len(f.Kafka.Messages) == 0 && !slices.ContainsFunc(f.HTTP.Requests, Request.leavesWork) {
 		return fmt.Errorf("handled has nothing to list; put %s in a message, or in a request other than GET, HEAD and OPTIONS", placeholder)
 	}
 	for key, q := range f.queries() {
@@ -243,7 +244,10 @@ func (f File) validate() error {
 	return nil
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var (
+	topicName  = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+	methodName = regexp.MustCompile(`^[A-Z][A-Z-]*$`)
+)
 
 const pathForm = "want a path that starts with /, with no host, and with spaces and % percent-encoded"
 
@@ -256,7 +260,7 @@ func (r Request) validate() error {
 	switch {
 	case !validPath(r.Path):
 		return errors.New("path: " + pathForm)
-	case !httpguts.ValidHeaderFieldName(r.Method) || r.Method == http.MethodConnect: // both are tokens
+	case !methodName.MatchString(r.Method) || r.Method == http.MethodConnect:
 		return fmt.Errorf("method is %q; want one such as GET or POST", r.Method)
 	case r.Status != 0 && (r.Status < 200 || r.Status > 599):
 		return fmt.Errorf("status is %d; want one from 200 to 599", r.Status)

@@ -47,6 +47,8 @@ func TestABadFileIsRefusedWithTheCause(t *testing.T) {
 		smallFile + "handled: SELECT 1":        "keys from sql, command",
 		smallFile + "never: {x: {}}":           "never: x: give either",
 		smallFile + "never: {x: }":             "never: x: give either",
+		smallFile + "handled: {sql: }":         "handled: give either",
+		smallFile + "never:\n\tx: y":           "indent with spaces",
 		smallFile + "never: [x]":               `"name: value"`,
 
 		request("Status: 200"):              `line 7: unknown key "Status"; the keys here are method, path, headers, body, status`,
@@ -56,7 +58,7 @@ func TestABadFileIsRefusedWithTheCause(t *testing.T) {
 
 		strings.Replace(smallFile, "/a", "http://127.0.0.1/a", 1):          "with no host",
 		strings.Replace(smallFile, "/a", "/100%", 1):                       "percent-encoded",
-		strings.Replace(smallFile, "post", "a b", 1):                       "such as GET",
+		strings.Replace(smallFile, "post", "POST.", 1):                     "such as GET",
 		strings.Replace(smallFile, "- method", "  method", 1):              "want a list",
 		strings.Replace(smallFile, "post", "get", 1) + "handled: {sql: x}": "nothing to list",
 
@@ -86,7 +88,7 @@ func TestNewWritesADrillForWhatTheServiceTakes(t *testing.T) {
 				t.Errorf("%s has a drill file: %t", with, written)
 			}
 			f, err := parse(text)
-			if written && (err != nil || f.sendsRequests() != record.Has("http") || f.sendsMessages() != record.Has("kafka") || f.Handled.given() != record.Has("sql")) {
+			if written && (err != nil || f.sendsRequests() != record.Has("http") || f.sendsMessages() != record.Has("kafka") || (f.Handled != nil) != record.Has("sql")) {
 				t.Errorf("%s: got %+v, %v", with, f, err)
 			}
 		}
