@@ -10,6 +10,7 @@ import (
 const (
 	envPrefix    = "LASTCALL_"
 	fileVariable = envPrefix + "CONFIG"
+	planVariable = envPrefix + "PLAN" // the lifecycle writes its plan there, and starts nothing
 )
 
 // A layer holds the settings of one source, by folded key.
@@ -59,7 +60,7 @@ func environment(vars []string) layer {
 	l := layer{}
 	for _, v := range vars {
 		name, text, _ := strings.Cut(v, "=")
-		if key, ok := strings.CutPrefix(name, envPrefix); ok && name != fileVariable {
+		if key, ok := strings.CutPrefix(name, envPrefix); ok && name != fileVariable && name != planVariable {
 			l.add(textEntry(key, text, fromEnvironment))
 		}
 	}

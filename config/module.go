@@ -75,14 +75,21 @@ func supply(o *override) fx.Option {
 type params struct {
 	fx.In
 	Overrides []*override `group:"lastcall.overrides"`
+	// Alone leaves out the file and the environment. It is for scaffold new,
+	// which plans another service inside its own process.
+	Alone bool `name:"lastcall.alone" optional:"true"`
 }
 
 func newSource(p params) (*Source, error) {
-	file, err := readFile(os.Getenv(fileVariable))
-	if err != nil {
-		return nil, err
+	s := &Source{layers: []layer{{}, {}, {}}}
+	if !p.Alone {
+		file, err := readFile(os.Getenv(fileVariable))
+		if err != nil {
+			return nil, err
+		}
+		s.layers[0], s.layers[1] = file, environment(os.Environ())
+		s.planOnly = os.Getenv(planVariable) != ""
 	}
-	s := &Source{layers: []layer{file, environment(os.Environ()), {}}}
 	slices.SortFunc(p.Overrides, func(a, b *override) int { return cmp.Compare(a.order, b.order) })
 	for _, o := range p.Overrides {
 		if o.target != nil {

@@ -16,6 +16,7 @@ type Source struct {
 	layers      []layer // weakest first
 	adjustments []adjustment
 	known       []string // every key that Decode has looked for
+	planOnly    bool     // nothing will start, so credentials and addresses may be missing
 }
 
 type adjustment struct {
@@ -27,6 +28,9 @@ type adjustment struct {
 // fields hold the defaults. A field's key is its yaml tag, or else its name.
 // Decode then runs the app's [Adjust] functions and, if the struct has a
 // method Validate() error, calls that.
+//
+// With LASTCALL_PLAN set the app will not start, so Decode calls no Validate,
+// and leaves a secret empty if its file cannot be read.
 func (s *Source) Decode(key string, into any) error {
 	v := reflect.ValueOf(into)
 	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
@@ -39,7 +43,7 @@ func (s *Source) Decode(key string, into any) error {
 		return err
 	}
 	s.Apply(key, into)
-	if v, ok := into.(interface{ Validate() error }); ok {
+	if v, ok := into.(interface{ Validate() error }); ok && !s.planOnly {
 		if err := v.Validate(); err != nil {
 			// A mistyped key is a likely reason for a value to be missing.
 			return errors.Join(fmt.Errorf("settings %s: %w", key, err), s.typos(key))
@@ -96,8 +100,8 @@ func (s *Source) decodeField(key string, field reflect.Value) error {
 	var err error
 	if fold(strongest.key) == fold(key) {
 		err = decodeValue(strongest.node, strongest.text, field)
-	} else {
-		err = readSecret(strongest.node.Value, field)
+	} else if err = readSecret(strongest.node.Value, field); s.planOnly {
+		err = nil
 	}
 	if err != nil {
 		return fmt.Errorf("setting %s: %w", strongest, err)

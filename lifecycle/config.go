@@ -13,6 +13,9 @@ type Config struct {
 	Wait    WaitConfig    `yaml:"wait"`
 	// Report is a path to write the [Report] to, as JSON.
 	Report string `yaml:"report"`
+	// Summary is a path to write the report to as text of at most 4 KB, which
+	// suits a Kubernetes termination message.
+	Summary string `yaml:"summary"`
 }
 
 // WaitConfig says how long servers go on serving after deregistration: at

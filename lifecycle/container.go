@@ -140,6 +140,8 @@ type Status struct {
 	Counts bool
 	// StartDuration and StopDuration are 0 until the hook is over.
 	StartDuration, StopDuration time.Duration
+	// Stopping reports whether the step's stop has begun and is not over.
+	Stopping bool
 	// Outcome is empty until the step has stopped.
 	Outcome Outcome
 }
@@ -160,6 +162,8 @@ func (c *Container) Steps() []Status {
 		}
 		if r := s.stopped.Load(); r != nil {
 			status.StopDuration, status.Outcome = r.Duration, r.Outcome
+		} else {
+			status.Stopping = s.turn.Load()
 		}
 		all = append(all, status)
 	}

@@ -27,6 +27,7 @@ type PlanStep struct {
 	Source  string        `json:"source,omitempty"` // the file and line that added it
 	Reserve time.Duration `json:"reserve_ns"`
 	Timeout time.Duration `json:"timeout_ns,omitempty"` // its own limit
+	Lease   time.Duration `json:"lease_ns,omitempty"`
 	// LatestEnd is how long after the signal the step is abandoned.
 	LatestEnd time.Duration `json:"latest_end_ns"`
 }
@@ -52,7 +53,7 @@ func (c *Container) Plan() (Plan, error) {
 		n := p.node[s]
 		end := c.config.Timeout - exitMargin(c.config.Timeout) - p.after[n]
 		out.Steps = append(out.Steps, PlanStep{
-			Name: s.Name, Stage: s.Stage, Source: s.source(), Reserve: p.reserve[n], Timeout: s.Timeout, LatestEnd: end,
+			Name: s.Name, Stage: s.Stage, Source: s.source(), Reserve: p.reserve[n], Timeout: s.Timeout, Lease: s.Lease, LatestEnd: end,
 		})
 		place[s.Name] = i
 	}

@@ -50,6 +50,11 @@ type Hook struct {
 	// default is a share of shutdown.timeout.
 	Reserve time.Duration
 
+	// Lease is how long the step may take to stop before its work is given to
+	// another replica, such as Kafka's rebalance timeout. It changes nothing in
+	// the stop: scaffold graph --check reports a step that could outlast it.
+	Lease time.Duration
+
 	// Before and After name the steps that this one must stop before, and
 	// after. They overrule stages.
 	Before, After []string

@@ -12,6 +12,7 @@ package lifecycle
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -65,7 +66,14 @@ func newContainer(p params) (*Container, error) {
 		hurry:       make(chan struct{}),
 	}
 	c.prepare = sync.OnceValues(c.makePlan)
-	return c, errors.Join(p.Source.Decode("shutdown", &c.config), p.Source.Decode("startup", &c.startup))
+	if err := errors.Join(p.Source.Decode("shutdown", &c.config), p.Source.Decode("startup", &c.startup)); err != nil {
+		return nil, err
+	}
+	// When only the plan is wanted, Decode lets a bad value pass.
+	if err := c.config.Validate(); err != nil {
+		return nil, fmt.Errorf("settings shutdown: %w", err)
+	}
+	return c, nil
 }
 
 type installParams struct {

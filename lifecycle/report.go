@@ -114,9 +114,9 @@ func (c *Container) publish(r *Report, deadline time.Time) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		err := r.write(c.config.Report)
+		err := errors.Join(r.writeSummary(c.config.Summary), r.write(c.config.Report))
 		if r.log(c.Logger()); err != nil {
-			c.Logger().Error("cannot write shutdown.report", "error", err)
+			c.Logger().Error("cannot write shutdown.report or shutdown.summary", "error", err)
 		}
 	}()
 	select {

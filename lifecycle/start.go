@@ -39,14 +39,20 @@ func (c *Container) start(fxCtx context.Context) error {
 	if c.State() != StateNew {
 		return errors.New("lifecycle: an app starts only once; build a new one")
 	}
+	if path := os.Getenv(planVariable); path != "" {
+		c.exitWithPlan(path)
+	}
 	began := time.Now()
 	p, err := c.prepare()
 	if err != nil {
 		return err
 	}
-	if c.config.Report != "" {
-		if _, err := os.Stat(filepath.Dir(c.config.Report)); err != nil {
-			return fmt.Errorf("setting shutdown.report: %w", err)
+	for key, path := range map[string]string{"report": c.config.Report, "summary": c.config.Summary} {
+		if path == "" {
+			continue
+		}
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return fmt.Errorf("setting shutdown.%s: %w", key, err)
 		}
 	}
 	c.plan.Store(p)

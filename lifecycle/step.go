@@ -21,6 +21,7 @@ type step struct {
 	took   *big.Int // steps of what its constructor took, by order appended; nil if not known
 
 	started    atomic.Pointer[startResult] // set when OnStart has returned
+	turn       atomic.Bool                 // set when its stop begins
 	stopped    atomic.Pointer[StepReport]
 	pending    chan struct{} // not nil once OnStart is called, closed when it returns
 	unfinished bool          // the start was given up before OnStart had succeeded

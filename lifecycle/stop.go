@@ -89,6 +89,7 @@ func (r *run) run() *Report {
 			return
 		}
 		s, began := r.plan.steps[n], time.Now()
+		s.turn.Store(true)
 		var result StepReport
 		if end := r.plan.latestEnd(n, r.end, r.span); s.Stage == stageWait {
 			result = r.wait(end)

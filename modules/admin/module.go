@@ -6,6 +6,8 @@
 //	/withdraw      POST: leave the registries and readiness, and keep running
 //	/restore       POST: return to them
 //	/metrics       Prometheus: the lifecycle's metrics and the app's
+//	/plan          the stop's plan, as JSON
+//	/progress      how far each step of a stop has come, as JSON
 //	/debug/pprof/  only with admin.pprof
 package admin
 

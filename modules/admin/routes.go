@@ -27,6 +27,7 @@ func routes(c *lifecycle.Container, cfg Config, app prometheus.Gatherer) http.Ha
 	mux.Handle("POST /withdraw", command(cfg.Token, c.Withdraw, "withdrawn"))
 	mux.Handle("POST /restore", command(cfg.Token, c.Restore, "restored"))
 	mux.Handle("GET /metrics", metricsHandler(c, app))
+	addPlan(mux, c)
 	if cfg.Pprof {
 		addProfiles(mux)
 	}

@@ -1,0 +1,35 @@
+package lifecycle
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+)
+
+// planVariable names a file for the plan. If it is set, the start writes the
+// plan there and ends the process, which is how scaffold graph gets the plan
+// from any main function. Package config reads it too.
+const planVariable = "LASTCALL_PLAN"
+
+// exitWithPlan does not return, since an app may go on after a failed start.
+// It prints for itself, since an app may have silenced fx.
+func (c *Container) exitWithPlan(path string) {
+	if err := c.writePlan(path); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	fmt.Fprintf(os.Stderr, "wrote the plan to %s and started nothing, because %s is set\n", path, planVariable)
+	os.Exit(0)
+}
+
+func (c *Container) writePlan(path string) error {
+	plan, err := c.Plan()
+	if err != nil {
+		return err
+	}
+	data, err := json.MarshalIndent(plan, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(data, '\n'), 0o644)
+}
