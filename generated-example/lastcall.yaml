@@ -24,7 +24,7 @@ nacos:
 
 pool:
   biz:
-    core: 8 # workers that are always there
+    core: 8 # workers that stay when idle
     max: 64 # workers under load
     queue: 256 # tasks that may wait; a stop finishes them too
     when_full: block # or reject, or caller

@@ -32,12 +32,14 @@ func run(ctx context.Context) int {
 		Short: "Write and run Go services that stop without losing a request, a task or a message",
 		Example: `  scaffold new orders --run     write a service and run it
   scaffold dev orders           run it again
+  scaffold add redis            add a module to any fx app
+  scaffold graph orders         see what stops when
   scaffold drill orders         restart it under load, and count what is lost`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newCommand(), devCommand(), drillCommand())
+	root.AddCommand(newCommand(), devCommand(), addCommand(), graphCommand(), drillCommand(), upgradeCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {

@@ -59,7 +59,7 @@ If that fails or is interrupted, nothing is left behind.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&options.Module, "module", "", "the module `PATH`; its last element names the service (default example.com/DIR)")
-	flags.StringSliceVar(&options.With, "with", generate.Modules, "the `LIST` of modules, with commas between")
+	flags.StringSliceVar(&options.With, "with", generate.Defaults, "the `LIST` of modules, with commas between; there are also\n"+strings.Join(generate.Modules[len(generate.Defaults):], ", "))
 	flags.StringVar(&options.DB, "db", "", "the `DATABASE` for sql: "+choices(generate.Databases))
 	flags.StringVar(&options.Callers, "callers", "", "the `KIND` of callers, which sets how long a stop waits for them:\n"+choices(generate.Callers))
 	flags.StringVar(&options.Runtime, "runtime", "", "take the library from a checkout or a release, `PATH|VERSION`,\nand write no copy of it")

@@ -30,13 +30,16 @@ func Run(ctx context.Context, dir string, stdout, stderr io.Writer) (err error) 
 	}
 	reportFile := cmp.Or(box.ReportFile(), filepath.Join(box.Scratch, "report.json"))
 	settings["shutdown.report"] = reportFile
+	if settings["grpc.addr"] != "" {
+		settings["grpc.reflection"] = "true"
+	}
 
 	cmd := box.Command(settings)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	began := time.Now()
 	err = supervise(ctx, cmd, stderr, func(ctx context.Context) {
 		if service.AwaitReady(ctx, service.ReadyURL(settings["admin.addr"]), settings["http.addr"]) {
-			welcome(stdout, box.Service, settings["admin.addr"], settings["http.addr"])
+			welcome(stdout, box.Service, settings["admin.addr"], settings["http.addr"], settings["grpc.addr"])
 		}
 	})
 	// A service that was killed wrote no report; the file may be an earlier run's.

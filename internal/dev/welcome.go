@@ -9,7 +9,7 @@ import (
 )
 
 // welcome says what to try. It is one write, so that no log line lands inside it.
-func welcome(w io.Writer, svc *service.Service, adminAddr, httpAddr string) {
+func welcome(w io.Writer, svc *service.Service, adminAddr, httpAddr, grpcAddr string) {
 	var tries []string
 	if httpAddr != "" {
 		if svc.Imports(svc.Module + "/internal/orders") { // the sample is still there
@@ -17,6 +17,9 @@ func welcome(w io.Writer, svc *service.Service, adminAddr, httpAddr string) {
 		} else {
 			tries = append(tries, fmt.Sprintf("curl http://%s/", httpAddr))
 		}
+	}
+	if grpcAddr != "" {
+		tries = append(tries, fmt.Sprintf("grpcurl -plaintext %s list", grpcAddr))
 	}
 	if adminAddr != "" {
 		tries = append(tries, fmt.Sprintf("curl http://%s/metrics", adminAddr))

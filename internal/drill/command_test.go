@@ -134,7 +134,7 @@ func TestADrillThatCannotGoOnSaysWhy(t *testing.T) {
 		want   string
 	}{
 		{"crashes", func(*Options) {}, "ended by itself (exit status 3). Its output ends:\nout of tea"},
-		{"redirects", func(o *Options) { o.Steady = 2 * time.Second }, "every request failed before any restart; correct http.requests in the drill file. The first: GET / answered 302"},
+		{"redirects", func(o *Options) { o.Steady = 2 * time.Second }, "every request failed before any restart; correct the requests in the drill file. The first: GET / answered 302"},
 		{"redirects", func(o *Options) { o.File.HTTP.Ready, o.Timeout = "/ready", time.Second }, "replica 1 was not ready after 1s"},
 		{"well", func(o *Options) { o.File.Handled = &Query{Command: "echo no such table >&2; false"} }, "handled, in the drill file: exit status 1: no such table"},
 	} {

@@ -52,7 +52,7 @@ func (d *drill) failedRequests() (findings []Finding) {
 		switch {
 		case !f.stopping:
 			unrelated += n
-		case f.kind == refused || f.kind == "status 503":
+		case f.kind == refused || f.kind == "status 503" || f.kind == "status Unavailable":
 			turnedAway += n
 		default:
 			cutOff += n

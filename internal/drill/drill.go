@@ -99,8 +99,9 @@ type drill struct {
 	view       *view
 	ledger     *ledger
 	callers    *callers
-	broker     *broker  // nil without messages,
-	offsets    *offsets // and so is this
+	grpc       *grpcCalls // nil without calls
+	broker     *broker    // nil without messages,
+	offsets    *offsets   // and so is this
 	restarting atomic.Bool
 	background sync.WaitGroup
 
@@ -136,6 +137,7 @@ func (d *drill) close() {
 	d.abort(nil)
 	d.fleet.close()
 	d.background.Wait()
+	d.registry.close()
 	if d.broker != nil {
 		d.broker.client.Close()
 	}
@@ -195,6 +197,11 @@ func (d *drill) start(ctx context.Context) (err error) {
 		}
 	}
 	d.view.catchUp()
+	if d.File.sendsCalls() {
+		if d.grpc, err = newGRPCCalls(ctx, d.File.GRPC, d.serving[0]); err != nil {
+			return err
+		}
+	}
 	// A mistake in a query should not wait for the end of a long drill.
 	for key, q := range d.File.queries() {
 		if _, err := d.ask(ctx, key, q); err != nil {
@@ -238,6 +245,9 @@ func (d *drill) startLoad(ctx context.Context) (end func()) {
 	if load := d.File.HTTP; d.File.sendsRequests() {
 		senders.Go(func() { d.callers.run(ctx, sending, newHTTPCalls(load.Requests), load.Rate, load.Timeout) })
 	}
+	if load := d.File.GRPC; d.File.sendsCalls() {
+		senders.Go(func() { d.callers.run(ctx, sending, d.grpc, load.Rate, load.Timeout) })
+	}
 	if d.broker != nil {
 		senders.Go(func() { d.record.unsent, d.record.whyUnsent = d.broker.produce(sending, d.File.Kafka, d.ledger) })
 	}
@@ -255,7 +265,7 @@ func (d *drill) steady(ctx context.Context) error {
 		return ctx.Err()
 	}
 	if sent, failed, example := d.callers.tally(); sent > 0 && failed == sent {
-		return fmt.Errorf("every request failed before any restart; correct http.requests in the drill file. The first: %s", example)
+		return fmt.Errorf("every request failed before any restart; correct the requests in the drill file. The first: %s", example)
 	}
 	return nil
 }
@@ -271,7 +281,7 @@ func (d *drill) restart(ctx context.Context) error {
 	d.record.stops = append(d.record.stops, d.fleet.stop(ctx, old, d.Signal))
 
 	forgotten := func() bool { return !slices.Contains(d.view.stale(), old) }
-	if d.File.sendsRequests() && !await(ctx, d.File.CallerLag+d.Timeout, forgotten) {
+	if d.File.hasCallers() && !await(ctx, d.File.CallerLag+d.Timeout, forgotten) {
 		d.record.cutShort = stillListed(old.number, d.registry.name, d.Timeout)
 	} else if d.offsets != nil && !d.offsets.resume(ctx, d.Timeout) {
 		d.record.cutShort = stuckConsumers(d.Timeout)

@@ -37,6 +37,7 @@ type File struct {
 	// CallerLag is how long callers take to notice a change in the registry.
 	CallerLag time.Duration `yaml:"caller_lag"`
 	HTTP      HTTPLoad      `yaml:"http"`
+	GRPC      GRPCLoad      `yaml:"grpc"`
 	Kafka     KafkaLoad     `yaml:"kafka"`
 	// Handled lists the ids whose work is done.
 	Handled *Query `yaml:"handled"`
@@ -63,6 +64,20 @@ type Request struct {
 	Status int `yaml:"status"`
 }
 
+// GRPCLoad is unary calls, made in turn.
+type GRPCLoad struct {
+	Rate    float64       `yaml:"rate"`
+	Timeout time.Duration `yaml:"timeout"`
+	Calls   []Call        `yaml:"calls"`
+}
+
+// A Call is a pattern for gRPC calls.
+type Call struct {
+	Method   string            `yaml:"method"` // package.Service/Method
+	Metadata map[string]string `yaml:"metadata"`
+	Body     string            `yaml:"body"` // the request, as JSON
+}
+
 // KafkaLoad is messages, sent in turn.
 type KafkaLoad struct {
 	Rate     float64   `yaml:"rate"`
@@ -84,6 +99,8 @@ type Query struct {
 }
 
 func (f File) sendsRequests() bool { return f.HTTP.Rate > 0 && len(f.HTTP.Requests) > 0 }
+func (f File) sendsCalls() bool    { return f.GRPC.Rate > 0 && len(f.GRPC.Calls) > 0 }
+func (f File) hasCallers() bool    { return f.sendsRequests() || f.sendsCalls() }
 func (f File) sendsMessages() bool { return f.Kafka.Rate > 0 && len(f.Kafka.Messages) > 0 }
 
 // queries returns every query by its key in the file.
@@ -99,7 +116,11 @@ func (f File) queries() map[string]Query {
 }
 
 func defaults() File {
-	return File{CallerLag: time.Second, HTTP: HTTPLoad{Rate: 100, Timeout: 30 * time.Second}, Kafka: KafkaLoad{Rate: 100}}
+	const rate, timeout = 100, 30 * time.Second
+	return File{
+		CallerLag: time.Second,
+		HTTP:      HTTPLoad{Rate: rate, Timeout: timeout}, GRPC: GRPCLoad{Rate: rate, Timeout: timeout}, Kafka: KafkaLoad{Rate: rate},
+	}
 }
 
 // DefaultFile is the drill for a server that comes with no file: GET /.
@@ -175,6 +196,7 @@ var rewordings = []struct {
 
 var keysOf = strings.NewReplacer(
 	"<File>", keys[File](), "<HTTPLoad>", keys[HTTPLoad](), "<Request>", keys[Request](),
+	"<GRPCLoad>", keys[GRPCLoad](), "<Call>", keys[Call](),
 	"<KafkaLoad>", keys[KafkaLoad](), "<Message>", keys[Message](), "<Query>", keys[Query](),
 )
 
@@ -211,18 +233,23 @@ func (f File) validate() error {
 	switch {
 	case f.CallerLag < 0 || f.CallerLag > MaxCallerLag:
 		return fmt.Errorf("caller_lag is %s; give from 0s to 1h", f.CallerLag)
-	case !ValidRate(f.HTTP.Rate) || !ValidRate(f.Kafka.Rate):
+	case !ValidRate(f.HTTP.Rate) || !ValidRate(f.GRPC.Rate) || !ValidRate(f.Kafka.Rate):
 		return fmt.Errorf("a rate is from 1 to %d a second, or 0 for none", MaxRate)
-	case f.HTTP.Timeout <= 0:
-		return errors.New("http.timeout must be positive")
+	case f.HTTP.Timeout <= 0 || f.GRPC.Timeout <= 0:
+		return errors.New("http.timeout and grpc.timeout must be positive")
 	case f.HTTP.Ready != "" && !validPath(f.HTTP.Ready):
 		return errors.New("http.ready: " + pathForm)
-	case len(f.HTTP.Requests)+len(f.Kafka.Messages) == 0:
-		return errors.New("it describes no load; add http.requests or kafka.messages")
+	case len(f.HTTP.Requests)+len(f.GRPC.Calls)+len(f.Kafka.Messages) == 0:
+		return errors.New("it describes no load; add http.requests, grpc.calls or kafka.messages")
 	}
 	for i, r := range f.HTTP.Requests {
 		if err := r.validate(); err != nil {
 			return fmt.Errorf("http.requests, item %d: %w", i+1, err)
+		}
+	}
+	for i, c := range f.GRPC.Calls {
+		if !grpcMethod.MatchString(c.Method) {
+			return fmt.Errorf("grpc.calls, item %d: method is %q; want package.Service/Method", i+1, c.Method)
 		}
 	}
 	for i, m := range f.Kafka.Messages {
@@ -233,8 +260,8 @@ func (f File) validate() error {
 			return fmt.Errorf("kafka.messages, item %d has no %s, so handled could not list it; put one in its value", i+1, placeholder)
 		}
 	}
-	if f.Handled != nil && len(f.Kafka.Messages) == 0 && !slices.ContainsFunc(f.HTTP.Requests, Request.leavesWork) {
-		return fmt.Errorf("handled has nothing to list; put %s in a message, or in a request other than GET, HEAD and OPTIONS", placeholder)
+	if f.Handled != nil && len(f.Kafka.Messages) == 0 && !slices.ContainsFunc(f.HTTP.Requests, Request.leavesWork) && !slices.ContainsFunc(f.GRPC.Calls, Call.numbered) {
+		return fmt.Errorf("handled has nothing to list; put %s in a message, a call, or a request other than GET, HEAD and OPTIONS", placeholder)
 	}
 	for key, q := range f.queries() {
 		if (strings.TrimSpace(q.SQL) == "") == (strings.TrimSpace(q.Command) == "") {
@@ -246,6 +273,7 @@ func (f File) validate() error {
 
 var (
 	topicName  = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+	grpcMethod = regexp.MustCompile(`^/?[\w.]+/\w+$`)
 	methodName = regexp.MustCompile(`^[A-Z][A-Z-]*$`)
 )
 

@@ -2,6 +2,7 @@ package drill
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,12 +24,13 @@ import (
 
 // A replica is one process of the subject.
 type replica struct {
-	number  int
-	addr    string // of its HTTP server
-	cmd     *exec.Cmd
-	process *process.Process
-	log     string // the file with its output
-	report  string // the file with its stop's report
+	number   int
+	addr     string // of the server that it announces
+	grpcAddr string
+	cmd      *exec.Cmd
+	process  *process.Process
+	log      string // the file with its output
+	report   string // the file with its stop's report
 
 	ready     atomic.Bool
 	signalled atomic.Bool
@@ -123,6 +125,7 @@ func (f *fleet) launch() (r *replica, readyURL string, err error) {
 			return nil, "", err
 		}
 	}
+	r.grpcAddr = cmp.Or(settings["grpc.addr"], r.addr)
 	if readyURL = service.ReadyURL(settings["admin.addr"]); f.readyPath != "" {
 		readyURL = "http://" + r.addr + f.readyPath
 	}

@@ -126,6 +126,13 @@ func (f File) Print(w io.Writer) {
 			headers(r.Headers)
 		}
 	}
+	if f.sendsCalls() {
+		fmt.Fprintf(w, "%g gRPC calls a second, from callers that are %s behind and wait %s for an answer:\n", f.GRPC.Rate, f.CallerLag, f.GRPC.Timeout)
+		for _, c := range f.GRPC.Calls {
+			fmt.Fprintf(w, "  %s %#q\n", c.Method, c.Body)
+			headers(c.Metadata)
+		}
+	}
 	if f.sendsMessages() {
 		fmt.Fprintf(w, "%g messages a second:\n", f.Kafka.Rate)
 		for _, m := range f.Kafka.Messages {

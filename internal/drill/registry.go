@@ -1,12 +1,15 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,35 +23,45 @@ type registry struct {
 	settings map[string]string // make a replica announce itself there
 	// list returns those of the replicas that are listed now. Callers therefore
 	// never get an address that is not a replica's.
-	list func(context.Context, []*replica) ([]*replica, error)
+	list  func(context.Context, []*replica) ([]*replica, error)
+	close func()
 }
 
-// registryFor picks the registry that the subject announces itself in. name is
-// the drill's own, so that no real caller finds a replica.
-func registryFor(s *subject, name string) registry {
+// registryFor picks the registry that the subject announces itself in. The
+// replicas get a group and a root of the drill's own, so that no real caller
+// finds them, and their clients find no real service.
+func registryFor(s *subject, own string) registry {
+	r, settings := orchestrator, map[string]string{}
+	if addrs := s.servers["zookeeper.addrs"]; addrs != "" {
+		service := cmp.Or(s.names["zookeeper"], own)
+		r = zooKeeper(addrs, path.Join("/", own, service))
+		maps.Copy(settings, map[string]string{"zookeeper.service": service, "zookeeper.root": "/" + own, "zookeeper.advertise_port": "0"})
+	}
 	if addrs := s.servers["nacos.addrs"]; addrs != "" {
 		first, _, _ := strings.Cut(addrs, ",")
-		return nacos(strings.TrimSpace(first), name)
+		service := cmp.Or(s.names["nacos"], own)
+		r = nacos(strings.TrimSpace(first), own, service)
+		maps.Copy(settings, map[string]string{"nacos.service": service, "nacos.namespace": "", "nacos.group": own, "nacos.advertise_port": "0"})
 	}
-	return orchestrator
+	r.settings = settings
+	return r
 }
 
 // orchestrator lists a replica from when it is ready until it is signalled, as
 // Kubernetes does.
 var orchestrator = registry{
-	name: "orchestrator",
+	name:  "orchestrator",
+	close: func() {},
 	list: func(_ context.Context, replicas []*replica) ([]*replica, error) {
 		return slices.DeleteFunc(replicas, func(r *replica) bool { return !r.ready.Load() || r.signalled.Load() }), nil
 	},
 }
 
-func nacos(addr, service string) registry {
-	list := "http://" + addr + "/nacos/v1/ns/instance/list?" + url.Values{"serviceName": {service}, "healthyOnly": {"true"}}.Encode()
+func nacos(addr, group, service string) registry {
+	list := "http://" + addr + "/nacos/v1/ns/instance/list?" + url.Values{"serviceName": {service}, "groupName": {group}, "healthyOnly": {"true"}}.Encode()
 	return registry{
-		name: "nacos",
-		settings: map[string]string{
-			"nacos.service": service, "nacos.namespace": "", "nacos.group": "DEFAULT_GROUP", "nacos.advertise_port": "0",
-		},
+		name:  "nacos",
+		close: func() {},
 		list: func(ctx context.Context, replicas []*replica) ([]*replica, error) {
 			listed, err := nacosInstances(ctx, list)
 			if err != nil {

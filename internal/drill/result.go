@@ -116,7 +116,7 @@ func (d *drill) result() Result {
 		Registry: d.registry.name, CallerLag: d.File.CallerLag, Duration: d.record.loadTime,
 		Never: d.record.violations, Stops: d.record.stops,
 	}
-	if c := d.callers; d.File.sendsRequests() {
+	if c := d.callers; d.File.hasCallers() {
 		r.Requests = &Requests{
 			Sent: c.sent, Failures: map[string]int{}, Work: compare(d.ledger.requests, d.record.handled),
 			Steady: summarize(c.latencies[false]), Restarting: summarize(c.latencies[true]),

@@ -18,11 +18,13 @@ import (
 
 // A subject is what is drilled: a service on its servers, or a command.
 type subject struct {
-	dir       string
-	lastcall  bool              // it is a service, and has our settings
-	servers   map[string]string // the settings that locate its servers
-	listeners []string          // the settings that need a port for each replica, besides the HTTP port
-	// command returns a replica's command. addr is for its HTTP server.
+	dir        string
+	lastcall   bool // it is a service, and has our settings
+	servesGRPC bool
+	servers    map[string]string // the settings that locate its servers
+	names      map[string]string // its own in each registry
+	listeners  []string          // the settings that need a port for each replica, besides the announced one
+	// command returns a replica's command. addr is for the server that it announces.
 	command func(addr string, settings map[string]string) *exec.Cmd
 	close   func() error
 }
@@ -36,14 +38,23 @@ func openSubject(ctx context.Context, o Options, log io.Writer) (*subject, error
 		return nil, err
 	}
 	listeners := box.Listeners()
-	_, servesHTTP := listeners["http.addr"]
-	delete(listeners, "http.addr")
+	_, servesGRPC := listeners["grpc.addr"]
+	announced := "http.addr"
+	if _, servesHTTP := listeners[announced]; !servesHTTP && !o.File.sendsRequests() {
+		announced = "grpc.addr"
+	}
+	_, ours := listeners[announced]
+	delete(listeners, announced)
 	return &subject{
 		dir: box.Service.Dir, lastcall: true, servers: box.Settings(), close: box.Close,
+		names: box.Names(), servesGRPC: servesGRPC,
 		listeners: slices.Collect(maps.Keys(listeners)),
 		command: func(addr string, settings map[string]string) *exec.Cmd {
-			if servesHTTP {
-				settings["http.addr"] = addr
+			if ours {
+				settings[announced] = addr
+			}
+			if o.File.sendsCalls() {
+				settings["grpc.reflection"] = "true"
 			}
 			return box.Command(settings)
 		},
@@ -77,12 +88,15 @@ func (s *subject) suits(f File) error {
 	if f.sendsMessages() && s.servers["kafka.brokers"] == "" {
 		err = fmt.Errorf("the drill file has kafka.messages, but "+why+"; remove them, or give --message-rate 0", "kafka")
 	}
+	if f.sendsCalls() && !s.servesGRPC {
+		err = errors.New("the drill file has grpc.calls, which need a service that imports the grpcserver module")
+	}
 	for key, q := range f.queries() {
 		if q.SQL != "" && s.servers["sql.dsn"] == "" {
 			err = cmp.Or(err, fmt.Errorf("%s is SQL, but "+why+"; use a command instead", key, "sqldb"))
 		}
 	}
-	if !f.sendsRequests() && !f.sendsMessages() {
+	if !f.hasCallers() && !f.sendsMessages() {
 		return errors.New("there is no load to send; give requests or messages a rate above 0")
 	}
 	return err

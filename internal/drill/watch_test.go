@@ -41,7 +41,7 @@ func TestAnInstanceThatIsNoReplicaIsNotCalled(t *testing.T) {
 	}))
 	defer server.Close()
 	listed, unlisted := &replica{addr: "127.0.0.1:2"}, &replica{addr: "127.0.0.1:3"}
-	got, err := nacos(strings.TrimPrefix(server.URL, "http://"), "x").list(t.Context(), []*replica{listed, unlisted})
+	got, err := nacos(strings.TrimPrefix(server.URL, "http://"), "g", "x").list(t.Context(), []*replica{listed, unlisted})
 	if err != nil || !slices.Equal(got, []*replica{listed}) {
 		t.Errorf("got %v, %v", got, err)
 	}

@@ -5,8 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"path"
+	"path/filepath"
+
+	"golang.org/x/mod/modfile"
 
 	"github.com/lastcall/lastcall/internal/gotool"
 	"github.com/lastcall/lastcall/internal/library"
@@ -24,9 +28,9 @@ func New(ctx context.Context, o Options, log io.Writer) (Record, error) {
 	if err != nil {
 		return Record{}, err
 	}
-	rt, err := findRuntime(o.Runtime, target.path())
+	rt, err := library.FindRuntime(o.Runtime, target.path())
 	if err != nil {
-		return Record{}, err
+		return Record{}, OptionError(err.Error())
 	}
 	files, err := contents(&record, rt)
 	if err != nil {
@@ -47,32 +51,44 @@ func New(ctx context.Context, o Options, log io.Writer) (Record, error) {
 		if err != nil {
 			return err
 		}
-		return cmp.Or(rt.settle(dir), ctx.Err())
+		mod, err := rt.Settle(filepath.Join(dir, "go.mod"))
+		if err != nil {
+			return err
+		}
+		return cmp.Or(library.Files{"go.mod": mod}.Write(dir), ctx.Err())
 	})
 }
 
 // contents returns every file of the service, and notes in record where the
 // library comes from.
-func contents(record *Record, rt runtime) (library.Files, error) {
-	files, err := rt.seed(record.Module)
+func contents(record *Record, rt library.Runtime) (library.Files, error) {
+	files, err := seed(record.Module, rt)
 	if err != nil {
 		return nil, err
 	}
-	if rt.replace == ownCopy {
-		lib, err := library.Copy(rt.source)
+	if rt.Replace == library.OwnCopy {
+		lib, err := library.Copy(rt.Source)
 		if err != nil {
 			return nil, err
 		}
 		for name, data := range lib {
 			files[path.Join(library.Dir, name)] = data
 		}
-		if record.LibrarySum, err = lib.Sum(); err != nil {
-			return nil, err
-		}
 	} else {
-		record.Runtime = cmp.Or(rt.replace, rt.version)
+		record.Runtime = cmp.Or(rt.Replace, rt.Version)
 	}
 	rendered, err := Render(*record)
 	maps.Copy(files, rendered)
 	return files, err
+}
+
+// seed returns the go.mod and go.sum to tidy.
+func seed(modulePath string, rt library.Runtime) (library.Files, error) {
+	mod := new(modfile.File)
+	if err := cmp.Or(mod.AddModuleStmt(modulePath), rt.Require(mod)); err != nil {
+		return nil, err
+	}
+	mod.SetRequireSeparateIndirect(mod.Require)
+	sum, err := fs.ReadFile(rt.Source, "go.sum")
+	return library.Files{"go.mod": modfile.Format(mod.Syntax), "go.sum": sum}, err
 }

@@ -18,7 +18,8 @@ import (
 // The values that the options accept. The first database and the first kind of
 // caller are the defaults.
 var (
-	Modules   = []string{"http", "nacos", "pool", "kafka", "sql", "redis"}
+	Defaults  = []string{"http", "nacos", "pool", "kafka", "sql", "redis"}
+	Modules   = slices.Concat(Defaults, []string{"grpc", "zookeeper", "client", "jobs"})
 	Databases = []string{"postgres", "mysql", "sqlite"}
 	Callers   = []string{"push", "kubernetes", "ribbon", "spring-cloud"}
 )
@@ -61,10 +62,15 @@ func (o Options) Resolve() (r Record, notes []string, err error) {
 	if len(asked) == 0 {
 		return Record{}, nil, optionErrorf("--with is empty; choose from %s", strings.Join(Modules, ", "))
 	}
-	if asked["nacos"] && !asked["http"] {
-		asked["http"] = true
-		notes = append(notes, "Added http, because nacos needs a server to announce.")
+	bring := func(needed bool, module, why string) {
+		if needed && !asked[module] {
+			asked[module] = true
+			notes = append(notes, fmt.Sprintf("Added %s, because %s.", module, why))
+		}
 	}
+	bring(asked["client"], "http", "the client's sample is a route")
+	bring(asked["client"] && !asked["zookeeper"], "nacos", "client needs a registry to look in")
+	bring((asked["nacos"] || asked["zookeeper"]) && !asked["grpc"], "http", "a registry needs a server to announce")
 	r.With = slices.DeleteFunc(slices.Clone(Modules), func(name string) bool { return !asked[name] })
 
 	if asked["sql"] {

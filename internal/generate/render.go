@@ -7,21 +7,27 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
+	"time"
 
 	"github.com/lastcall/lastcall"
 	"github.com/lastcall/lastcall/internal/library"
+	"github.com/lastcall/lastcall/internal/render"
+	"github.com/lastcall/lastcall/internal/stopplan"
 )
 
 // view is what the templates see.
 type view struct {
 	Record
 	HTTP, Nacos, Pool, Kafka, SQL, Redis bool
+	GRPC, ZooKeeper, Client, Jobs        bool
 
-	Backends bool // it needs a server of some kind
+	Serves   bool // it has callers
+	Backends bool // it needs a server that devstack embeds
 	Durable  bool // its orders outlive the process
 	Cache    bool // Redis stands in front of SQL, and is not the store
 	Resume   bool // no broker redelivers what a crash interrupted, so the store is searched
 	Shutdown shutdown
+	Picture  string // of the plan, in Mermaid
 }
 
 // shutdown holds the figures that suit one kind of caller.
@@ -34,12 +40,20 @@ var shutdowns = map[string]shutdown{
 	"spring-cloud": {"Spring Cloud LoadBalancer caches its list for 35s", "35s", "36s", "", "36s", "65s"},
 }
 
+// CallerLag is how long a kind of caller keeps an address, or 0 for an unknown kind.
+func CallerLag(kind string) time.Duration {
+	lag, _ := time.ParseDuration(shutdowns[kind].Lag)
+	return lag
+}
+
 func newView(r Record) view {
 	v := view{
 		Record: r, Shutdown: shutdowns[r.Callers],
 		HTTP: r.Has("http"), Nacos: r.Has("nacos"), Pool: r.Has("pool"),
 		Kafka: r.Has("kafka"), SQL: r.Has("sql"), Redis: r.Has("redis"),
+		GRPC: r.Has("grpc"), ZooKeeper: r.Has("zookeeper"), Client: r.Has("client"), Jobs: r.Has("jobs"),
 	}
+	v.Serves = v.HTTP || v.GRPC
 	v.Durable = v.SQL || v.Redis
 	v.Backends = v.Durable || v.Kafka || v.Nacos
 	v.Cache = v.SQL && v.Redis
@@ -71,24 +85,42 @@ func (v view) BackendList() string {
 func (v view) files() map[string]string {
 	files := map[string]string{}
 	for name, wanted := range map[string]bool{
-		".gitignore":                 true,
-		"README.md":                  true,
-		"lastcall.yaml":              true,
-		"drill.yaml":                 v.HTTP || v.Kafka,
-		"main.go":                    true,
-		"main_test.go":               true,
-		"dev.go":                     v.SQL && v.DB != "sqlite",
+		".gitignore":       true,
+		"README.md":        true,
+		"lastcall.yaml":    true,
+		"drill.yaml":       v.Serves || v.Kafka,
+		"main.go":          true,
+		"main_test.go":     true,
+		"plan_test.go":     true,
+		"grpc_test.go":     v.GRPC,
+		"peer_test.go":     v.Client,
+		"backfill_test.go": v.Jobs,
+		"dev.go":           v.SQLServer(),
+
+		"Dockerfile":                true,
+		".dockerignore":             true,
+		"compose.yaml":              true,
+		"deploy/kubernetes.yaml":    true,
+		".github/workflows/ci.yaml": true,
+
 		"internal/orders/module.go":  true,
 		"internal/orders/order.go":   true,
 		"internal/orders/service.go": true,
 		"internal/orders/work.go":    true,
 		"internal/orders/http.go":    v.HTTP,
-		"internal/orders/feed.go":    !v.HTTP,
+		"internal/orders/feed.go":    !v.Serves,
 		"internal/orders/events.go":  v.Kafka,
 		"internal/orders/resume.go":  v.Resume,
 		"internal/orders/cache.go":   v.Cache,
 		"internal/orders/schema.go":  v.SQL,
 		"internal/orders/schema.sql": v.SQL,
+		"internal/orders/peer.go":    v.Client,
+		"internal/orders/grpc.go":    v.GRPC,
+
+		"internal/orders/orderspb/orders.proto":      v.GRPC,
+		"internal/orders/orderspb/orders.pb.go":      v.GRPC,
+		"internal/orders/orderspb/orders_grpc.pb.go": v.GRPC,
+		"internal/backfill/backfill.go":              v.Jobs,
 	} {
 		if wanted {
 			files[name] = name + ".tmpl"
@@ -101,17 +133,39 @@ func (v view) files() map[string]string {
 		store = "redis"
 	}
 	files["internal/orders/store.go"] = "internal/orders/store_" + store + ".go.tmpl"
+	if v.Jobs && v.SQL {
+		files["internal/backfill/place.go"] = "internal/backfill/place_sql.go.tmpl"
+	} else if v.Jobs {
+		files["internal/backfill/place.go"] = "internal/backfill/place_file.go.tmpl"
+	}
 	return files
 }
 
 // Render returns the service's own files: all but go.mod, go.sum and the library.
 func Render(r Record) (library.Files, error) {
-	record, err := r.encode()
+	v := newView(r)
+	plan, err := v.plan()
+	if err != nil {
+		return nil, fmt.Errorf("planning the service: %w", err)
+	}
+	v.Picture = render.Mermaid(plan)
+	files, err := v.renderAll()
 	if err != nil {
 		return nil, err
 	}
-	files := library.Files{RecordFile: record}
+	files[stopplan.File], files[RecordFile] = plan.JSON(), r.JSON()
+	return files, nil
+}
+
+// Sample is Render without the record, the plan and the plan's picture.
+func Sample(r Record) (library.Files, error) {
 	v := newView(r)
+	v.Picture = render.MermaidMark + "\n"
+	return v.renderAll()
+}
+
+func (v view) renderAll() (_ library.Files, err error) {
+	files := library.Files{}
 	for name, tmpl := range v.files() {
 		if files[name], err = v.render(tmpl); err != nil {
 			return nil, fmt.Errorf("rendering %s: %w", name, err)

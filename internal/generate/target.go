@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/lastcall/lastcall/internal/library"
 )
 
 // A target is the directory that a service is to appear in, whole or not at all.
@@ -25,8 +27,7 @@ func findTarget(dir string) (target, error) {
 		return target{}, err
 	}
 	if !filepath.IsAbs(dir) {
-		// Abs trusts $PWD, in which ".." may lead elsewhere than it does on the disk.
-		cwd, err := physicalWorkingDir()
+		cwd, err := library.PhysicalWorkingDir()
 		if err != nil {
 			return target{}, err
 		}
@@ -56,14 +57,6 @@ func findTarget(dir string) (target, error) {
 		}
 	}
 	return target{base, missing}, nil
-}
-
-func physicalWorkingDir() (string, error) {
-	cwd, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(cwd)
 }
 
 func (t target) path() string { return filepath.Join(t.base, t.missing) }

@@ -3,11 +3,9 @@
 package library
 
 import (
-	"bytes"
 	"fmt"
 	"go/parser"
 	"go/token"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -15,8 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/mod/sumdb/dirhash"
 )
 
 const (
@@ -31,7 +27,7 @@ type Files map[string][]byte
 
 // Copy picks from source, the root of the Lastcall module, what a service
 // needs: the public packages and the internal ones that they import, without
-// tests or test data.
+// tests or test data. It adds a [SumFile].
 func Copy(source fs.FS) (Files, error) {
 	files := Files{}
 	for _, name := range []string{"go.mod", "go.sum", "LICENSE"} {
@@ -62,6 +58,7 @@ func Copy(source fs.FS) (Files, error) {
 		}
 		wanted = append(wanted, imported...)
 	}
+	files[SumFile] = files.sums()
 	return files, nil
 }
 
@@ -110,14 +107,6 @@ func (f Files) imports() ([]string, error) {
 		}
 	}
 	return dirs, nil
-}
-
-// Sum returns a checksum of the files, in the form that go.sum uses. Recorded
-// when a copy is written, it tells later whether the copy has been edited.
-func (f Files) Sum() (string, error) {
-	return dirhash.Hash1(slices.Collect(maps.Keys(f)), func(name string) (io.ReadCloser, error) {
-		return io.NopCloser(bytes.NewReader(f[name])), nil
-	})
 }
 
 // Write writes the files under dir, creating directories as needed.

@@ -37,25 +37,11 @@ func TestCopyLeavesOutWhatOnlyTestsUse(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{
-		"LICENSE", "config/config.go", "go.mod", "go.sum", "lifecycle/plan.go",
+		"LICENSE", "SHA256SUMS", "config/config.go", "go.mod", "go.sum", "lifecycle/plan.go",
 		"modules/a/a.go", "modules/internal/deep/d.go", "modules/internal/used/u.go",
 	}
 	if got := slices.Sorted(maps.Keys(files)); !slices.Equal(got, want) {
 		t.Errorf("copied %v, want %v", got, want)
-	}
-}
-
-func TestSumChangesWithAnEditOrARename(t *testing.T) {
-	sums := map[string]bool{}
-	for _, files := range []library.Files{{"a": []byte("1")}, {"a": []byte("1")}, {"a": []byte("2")}, {"b": []byte("1")}} {
-		sum, err := files.Sum()
-		if err != nil {
-			t.Fatal(err)
-		}
-		sums[sum] = true
-	}
-	if len(sums) != 3 {
-		t.Errorf("got %d different sums for 3 different trees", len(sums))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/progress"
 	"github.com/lastcall/lastcall/internal/service"
+	"github.com/lastcall/lastcall/modules/devstack"
 )
 
 // A Sandbox is a development build of a service, and the servers that it needs.
@@ -43,6 +44,11 @@ func (s *Sandbox) open(ctx context.Context, dir string, log io.Writer) error {
 		if s.Service, err = service.Inspect(ctx, dir, note); err != nil {
 			return err
 		}
+		if s.Service.Uses("zookeeper") { // it has no stand-in, which is better said before a long build
+			if _, err := devstack.Start(devstack.ZooKeeper); err != nil {
+				return err
+			}
+		}
 		s.binary, err = s.Service.Build(ctx, s.Scratch, note)
 		return err
 	})
@@ -69,10 +75,18 @@ func (s *Sandbox) Listeners() map[string]string {
 	if s.Service.Uses("httpserver") {
 		listeners["http.addr"] = s.configured.http.Addr
 	}
+	if s.Service.Uses("grpcserver") {
+		listeners["grpc.addr"] = s.configured.grpc.Addr
+	}
 	if s.Service.Uses("admin") {
 		listeners["admin.addr"] = s.configured.admin.Addr
 	}
 	return listeners
+}
+
+// Names returns the configured name of the service in each registry.
+func (s *Sandbox) Names() map[string]string {
+	return map[string]string{"nacos": s.configured.nacos.Service, "zookeeper": s.configured.zookeeper.Service}
 }
 
 // ReportFile returns the configured shutdown.report.

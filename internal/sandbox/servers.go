@@ -64,6 +64,7 @@ func (s *servers) describe(w io.Writer) {
 		{"nacos", "nacos.addrs", "DEVSTACK_NACOS"},
 		{"redis", "redis.addrs", "DEVSTACK_REDIS"},
 		{"sql", "sql.dsn", "DEVSTACK_SQL_DSN"},
+		{"zookeeper", "zookeeper.addrs", "DEVSTACK_ZOOKEEPER"},
 	} {
 		where, ok := s.settings[b.key]
 		if !ok {

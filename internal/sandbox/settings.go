@@ -11,22 +11,26 @@ import (
 
 // configured is the part of the service's settings that a run depends on.
 type configured struct {
-	http, admin struct{ Addr string }
-	shutdown    struct{ Report string }
-	sql, redis  struct{ Named map[string]any }
+	http, grpc, admin struct{ Addr string }
+	nacos, zookeeper  struct{ Service string }
+	shutdown          struct{ Report string }
+	sql, redis        struct{ Named map[string]any }
 }
 
 // readSettings reads them as the service will, from the working directory and
 // the environment.
 func readSettings() (configured, error) {
 	var c configured
-	c.http.Addr, c.admin.Addr = ":8080", ":8081"
+	c.http.Addr, c.grpc.Addr, c.admin.Addr = ":8080", ":9090", ":8081"
 	var source *config.Source
 	if err := fx.New(fx.NopLogger, config.Module(), fx.Populate(&source)).Err(); err != nil {
 		return c, dig.RootCause(err)
 	}
 	err := errors.Join(
 		source.Decode("http", &c.http),
+		source.Decode("grpc", &c.grpc),
+		source.Decode("nacos", &c.nacos),
+		source.Decode("zookeeper", &c.zookeeper),
 		source.Decode("admin", &c.admin),
 		source.Decode("shutdown", &c.shutdown),
 		source.Decode("sql", &c.sql),

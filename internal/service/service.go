@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -43,29 +42,14 @@ type listed struct {
 // Inspect finds out what the main package in dir uses, from its imports, so the
 // answer holds for any app however it has been edited. note is told of downloads.
 func Inspect(ctx context.Context, dir string, note func(string)) (*Service, error) {
-	abs, err := filepath.Abs(dir)
+	tool, _, err := gotool.In(ctx, dir)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(abs); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a directory; give the one that holds the service's main package", dir)
-	}
-	s := &Service{Dir: abs, tool: gotool.Tool{Dir: abs, Note: note}, imports: map[string]bool{}}
-	out, err := s.tool.Run(ctx, "env", "GOMOD")
-	if err != nil {
-		return nil, err
-	}
-	goMod := strings.TrimSpace(string(out))
-	if filepath.Base(goMod) != "go.mod" {
-		return nil, fmt.Errorf("%s is not in a Go module; give a service's directory, or write one with \"scaffold new DIR\"", abs)
-	}
-	foreign, err := gotool.ForeignWorkspace(ctx, filepath.Dir(goMod))
-	if err != nil {
-		return nil, err
-	}
-	s.tool.Alone = foreign != ""
-
-	out, err = s.tool.Run(ctx, "list", "-e", "-deps", "-tags="+devTag, "-json=ImportPath,Name,Imports,DepOnly,Module", ".")
+	abs := tool.Dir
+	s := &Service{Dir: abs, tool: tool, imports: map[string]bool{}}
+	s.tool.Note = note
+	out, err := s.tool.Run(ctx, "list", "-e", "-deps", "-tags="+devTag, "-json=ImportPath,Name,Imports,DepOnly,Module", ".")
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +88,7 @@ func (s *Service) Uses(module string) bool { return s.Imports(library.Module + "
 func (s *Service) Backends() []devstack.Backend {
 	var backends []devstack.Backend
 	for module, backend := range map[string]devstack.Backend{
-		"kafka": devstack.Kafka, "nacos": devstack.Nacos, "redis": devstack.Redis, "sqldb": devstack.SQL,
+		"kafka": devstack.Kafka, "nacos": devstack.Nacos, "redis": devstack.Redis, "sqldb": devstack.SQL, "zookeeper": devstack.ZooKeeper,
 	} {
 		if s.Uses(module) {
 			backends = append(backends, backend)

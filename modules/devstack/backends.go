@@ -30,6 +30,11 @@ func (s *Stack) start(b Backend) error {
 		return s.locate("nacos.addrs", "DEVSTACK_NACOS", embedNacos)
 	case Redis:
 		return s.locate("redis.addrs", "DEVSTACK_REDIS", embedRedis)
+	case ZooKeeper:
+		s.settings["zookeeper.advertise_ip"] = "127.0.0.1"
+		return s.locate("zookeeper.addrs", "DEVSTACK_ZOOKEEPER", func() (string, func() error, error) {
+			return "", nil, errors.New("there is no embedded ZooKeeper; run one, and give its address as in DEVSTACK_ZOOKEEPER=127.0.0.1:2181")
+		})
 	case SQL:
 		driver := os.Getenv("DEVSTACK_SQL_DRIVER")
 		if (driver == "") != (os.Getenv("DEVSTACK_SQL_DSN") == "") {
@@ -41,7 +46,7 @@ func (s *Stack) start(b Backend) error {
 		s.settings["sql.driver"] = driver
 		return s.locate("sql.dsn", "DEVSTACK_SQL_DSN", embedSQLite)
 	}
-	return fmt.Errorf("no such backend: choose from %s, %s, %s and %s", Kafka, Nacos, Redis, SQL)
+	return fmt.Errorf("no such backend: choose from %s, %s, %s, %s and %s", Kafka, Nacos, Redis, SQL, ZooKeeper)
 }
 
 // locate points key at the real server that env names, or else at a stand-in.

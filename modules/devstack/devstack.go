@@ -33,6 +33,8 @@ const (
 	Nacos Backend = "nacos"
 	Redis Backend = "redis"
 	SQL   Backend = "sql"
+	// ZooKeeper has no stand-in, and needs DEVSTACK_ZOOKEEPER.
+	ZooKeeper Backend = "zookeeper"
 )
 
 // Stack is a set of running backends. It is safe for concurrent use.
@@ -44,8 +46,8 @@ type Stack struct {
 	closeErr  error
 }
 
-// Start starts the given backends, or all of them if none is given, on free
-// loopback ports. If one fails, none is left running.
+// Start starts the given backends, or all that have a stand-in if none is given,
+// on free loopback ports. If one fails, none is left running.
 func Start(backends ...Backend) (*Stack, error) {
 	if len(backends) == 0 {
 		backends = []Backend{Kafka, Nacos, Redis, SQL}
@@ -76,20 +78,21 @@ func ForTest(t testing.TB, backends ...Backend) *Stack {
 }
 
 // Settings returns the settings that point a service at the stack's backends:
-// kafka.brokers, nacos.addrs, nacos.advertise_ip, redis.addrs, sql.driver and
-// sql.dsn. The map is the caller's own.
+// kafka.brokers, redis.addrs, sql.driver, sql.dsn, and a registry's addrs and
+// advertise_ip. The map is the caller's own.
 func (s *Stack) Settings() map[string]string { return maps.Clone(s.settings) }
 
 // serviceSettings also keeps the service's own servers on free loopback ports.
 func (s *Stack) serviceSettings() map[string]string {
 	settings := s.Settings()
 	settings["http.addr"] = "127.0.0.1:0"
+	settings["grpc.addr"] = "127.0.0.1:0"
 	settings["admin.addr"] = "127.0.0.1:0"
 	return settings
 }
 
-// Option applies Settings to an app, and sets http.addr and admin.addr to
-// 127.0.0.1:0. A later config.Set wins over it.
+// Option applies Settings to an app, and sets http.addr, grpc.addr and
+// admin.addr to 127.0.0.1:0. A later config.Set wins over it.
 func (s *Stack) Option() fx.Option {
 	settings := s.serviceSettings()
 	var opts []fx.Option

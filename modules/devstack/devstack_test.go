@@ -166,6 +166,7 @@ func TestTheEnvironmentSwapsInRealServers(t *testing.T) {
 	t.Setenv("DEVSTACK_SQL_DSN", "host=127.0.0.1 port=5")
 	want := []string{
 		"LASTCALL_ADMIN_ADDR=127.0.0.1:0",
+		"LASTCALL_GRPC_ADDR=127.0.0.1:0",
 		"LASTCALL_HTTP_ADDR=127.0.0.1:0",
 		"LASTCALL_KAFKA_BROKERS=127.0.0.1:1,127.0.0.1:2",
 		"LASTCALL_NACOS_ADDRS=127.0.0.1:3",

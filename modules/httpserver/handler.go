@@ -4,16 +4,16 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/inflight"
+	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
 // SafeToResendHeader is "true" in the answer to a request that was not
 // executed, and so can be sent to another instance whatever its method.
-const SafeToResendHeader = "Lastcall-Safe-To-Resend"
+const SafeToResendHeader = wire.SafeToResend
 
 // TurnAway answers 503 with Retry-After and [SafeToResendHeader]. Call it only
 // for a request that has had no effect, such as one that a full pool refused.
@@ -29,23 +29,14 @@ type handler struct {
 	container  *lifecycle.Container
 	arrived    func()
 	probePaths []string
-
-	running, finished, abandoned atomic.Int64
-
-	closed   atomic.Bool // no further request may begin
-	idle     chan struct{}
-	markIdle func() // closes idle, once closed is set and nothing is running
+	requests   *inflight.Gate
 }
 
 func newHandler(c *lifecycle.Container, next http.Handler, probePaths []string) *handler {
-	h := &handler{next: next, container: c, arrived: c.Watch(name), probePaths: probePaths, idle: make(chan struct{})}
-	h.markIdle = sync.OnceFunc(func() { close(h.idle) })
-	return h
+	return &handler{next: next, container: c, arrived: c.Watch(name), probePaths: probePaths, requests: inflight.New()}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	h.running.Add(1)
-	defer h.leave()
 	c := r.Context().Value(connKey{}).(*conn)
 	if r.ProtoMajor == 1 {
 		c.enter(busy) // net/http reports no StateActive for a request that it had already buffered
@@ -57,11 +48,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if shouldClose(r, c) {
 			w.Header().Set("Connection", "close")
 		}
-		if h.closed.Load() {
-			TurnAway(w)
-			return
-		}
+		w.Header().Set(wire.Closing, "true")
 	}
+	if !h.requests.Enter() {
+		TurnAway(w)
+		return
+	}
+	defer h.requests.Leave()
 	h.next.ServeHTTP(w, r)
 }
 
@@ -77,31 +70,6 @@ func shouldClose(r *http.Request, c *conn) bool {
 	return upgrade == "" || upgrade == "h2c"
 }
 
-func (h *handler) leave() {
-	h.finished.Add(1)
-	if h.running.Add(-1) == 0 && h.closed.Load() {
-		h.markIdle()
-	}
-}
-
 func (h *handler) isProbe(r *http.Request) bool {
 	return slices.Contains(h.probePaths, r.URL.Path) || strings.HasPrefix(r.UserAgent(), "kube-probe/")
-}
-
-// close turns further requests away, and returns when none is running.
-func (h *handler) close() {
-	if h.closed.Store(true); h.running.Load() == 0 {
-		h.markIdle()
-	}
-	<-h.idle
-}
-
-// abandon gives up the requests that are running.
-func (h *handler) abandon() {
-	h.closed.Store(true)
-	h.abandoned.Store(h.running.Load())
-}
-
-func (h *handler) work() lifecycle.Work {
-	return lifecycle.Work{Running: h.running.Load(), Finished: h.finished.Load(), Abandoned: h.abandoned.Load()}
 }

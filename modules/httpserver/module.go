@@ -54,7 +54,7 @@ func install(p params) error {
 		OnStart:     s.start,
 		OnStop:      s.stop,
 		Force:       s.force,
-		Work:        s.handler.work,
+		Work:        s.handler.requests.Work,
 		Addr:        s.addr,
 	})
 	return nil

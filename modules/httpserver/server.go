@@ -129,7 +129,7 @@ func (s *server) stop(ctx context.Context) error {
 	conns.each((*conn).goAway)
 
 	conns.waitUntilNone(func(*conn) bool { return true })
-	s.handler.close()
+	s.handler.requests.Close()
 	if ctx.Err() != nil {
 		return errors.New("requests or connections were still open; a stream should end when lifecycle.Stopping(ctx) is closed")
 	}
@@ -137,7 +137,7 @@ func (s *server) stop(ctx context.Context) error {
 }
 
 func (s *server) force() {
-	s.handler.abandon()
+	s.handler.requests.Abandon()
 	s.listener.Close()
 	<-s.served
 	// Connections go first, or a cancelled handler could pass for one that has answered 200.

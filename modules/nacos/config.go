@@ -3,13 +3,13 @@ package nacos
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/modules/internal/registry"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
 )
 
@@ -30,7 +30,9 @@ type Config struct {
 	// use up the time that requests need to finish.
 	StopTimeout time.Duration `yaml:"stop_timeout"`
 
-	// Service is the name that callers look up. It is required.
+	// Register false is for an app that only calls other services.
+	Register bool `yaml:"register"`
+	// Service is the name that callers look up. Registering requires it.
 	Service string `yaml:"service"`
 	// Namespace is a namespace's ID. Empty is the public one.
 	Namespace string `yaml:"namespace"`
@@ -59,6 +61,7 @@ func defaults() Config {
 		Addrs:       []string{"127.0.0.1:8848"},
 		Timeout:     5 * time.Second,
 		StopTimeout: 3 * time.Second,
+		Register:    true,
 		Group:       constant.DEFAULT_GROUP,
 		Cluster:     "DEFAULT",
 		Weight:      1,
@@ -68,7 +71,7 @@ func defaults() Config {
 // Validate reports the first setting that cannot work.
 func (c Config) Validate() error {
 	switch {
-	case strings.TrimSpace(c.Service) == "":
+	case c.Register && strings.TrimSpace(c.Service) == "":
 		return errors.New("service is not set; set nacos.service to the name that callers look up")
 	case strings.Contains(c.Service+" "+c.Group, constant.SERVICE_INFO_SPLITER):
 		return errors.New("service and group cannot hold @@; give the group in nacos.group and the name in nacos.service")
@@ -81,13 +84,8 @@ func (c Config) Validate() error {
 	case c.Timeout <= 0 || c.StopTimeout <= 0:
 		return errors.New("timeout and stop_timeout must be more than 0")
 	}
-	if c.AdvertiseIP != "" {
-		if ip, err := netip.ParseAddr(c.AdvertiseIP); err != nil || ip.IsUnspecified() {
-			return fmt.Errorf("advertise_ip is %q; want an IP address that callers can dial, with no port", c.AdvertiseIP)
-		}
-	}
 	_, err := c.servers()
-	return err
+	return errors.Join(err, registry.CheckIP(c.AdvertiseIP))
 }
 
 func (c Config) servers() ([]naming.Server, error) {

@@ -1,4 +1,5 @@
-// Package nacos lists a service in a Nacos 2 registry while it can serve.
+// Package nacos lists a service in a Nacos 2 registry while it can serve, and
+// lets the client module find other services there.
 //
 // The step "nacos" registers the app's server once everything else has
 // started, and again whenever the connection to Nacos is lost. It is the first
@@ -20,6 +21,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/registry"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
 )
 
@@ -29,13 +31,19 @@ const name = "nacos"
 // Module adds the step "nacos" to an app. The app needs a server, such as
 // httpserver.Module, and the setting nacos.service.
 func Module() fx.Option {
-	return fx.Module(name, need.Lifecycle(name), fx.Invoke(install))
+	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration), fx.Invoke(install))
 }
 
-func install(c *lifecycle.Container, settings *config.Source) error {
+func install(c *lifecycle.Container, r *registration) {
+	if r.cfg.Register {
+		c.Append(registry.Step(r, r.cfg.StopTimeout))
+	}
+}
+
+func newRegistration(c *lifecycle.Container, settings *config.Source) (*registration, error) {
 	cfg := defaults()
 	if err := settings.Decode(name, &cfg); err != nil {
-		return err
+		return nil, err
 	}
 	r := &registration{
 		cfg:       cfg,
@@ -57,15 +65,7 @@ func install(c *lifecycle.Container, settings *config.Source) error {
 	}
 	settings.Apply(name, &r.instance)
 	if !r.instance.Ephemeral {
-		return errors.New("nacos: the instance must stay ephemeral, or it would be listed after a crash")
+		return nil, errors.New("nacos: the instance must stay ephemeral, or it would be listed after a crash")
 	}
-	c.Append(lifecycle.Hook{
-		Name:        name,
-		Stage:       lifecycle.Registry,
-		OnStart:     r.start,
-		OnStop:      r.stop,
-		Timeout:     cfg.StopTimeout,
-		Independent: true,
-	})
-	return nil
+	return r, nil
 }

@@ -16,6 +16,23 @@ import (
 
 func tcp(ip string, port int) net.Addr { return &net.TCPAddr{IP: net.ParseIP(ip), Port: port} }
 
+func ownServer(lc fx.Lifecycle) { lc.Append(fx.StopHook(func() {})) }
+
+func TestAWithdrawnReplicaIsUnlistedUntilItIsRestored(t *testing.T) {
+	t.Parallel()
+	registry := anyRegistry(t)
+	app := apptest.Start(t, registry.app())
+	for range 2 {
+		registry.await(httpAddr(app))
+		check(t, app.Container.Withdraw(t.Context()))
+		registry.wantEmpty()
+		check(t, app.Container.Restore(t.Context()))
+	}
+	check(t, app.Container.Withdraw(t.Context()))
+	haltCleanly(t, app)
+	registry.wantEmpty()
+}
+
 func TestTheRealPortIsListedFromStartUntilStop(t *testing.T) {
 	t.Parallel()
 	registry, pause := anyRegistry(t), newPause()
@@ -73,6 +90,9 @@ func TestAConcreteAddressIsRegistered(t *testing.T) {
 		"IPv6":                 {serverAt("web", tcp("::1", 81)), "[::1]:81"},
 		"advertised IP":        {fx.Options(serverAt("web", tcp("::", 81)), config.Set("nacos.advertise_ip", "127.0.0.3")), "127.0.0.3:81"},
 		"advertised port":      {fx.Options(serverAt("web", tcp("::", 81)), config.Set("nacos.advertise_port", "82")), "127.0.0.1:82"},
+		"HTTP beside gRPC":     {fx.Options(serverAt("web", tcp("::", 81)), serverAt("grpc", tcp("::", 83))), "127.0.0.1:81"},
+		"gRPC alone":           {serverAt("grpc", tcp("::", 83)), "127.0.0.1:83"},
+		"a plain hook":         {fx.Options(fx.Invoke(ownServer), lifecycle.Assign(ownServer, lifecycle.Server), config.Set("nacos.advertise_port", "84")), "127.0.0.1:84"},
 		"the chosen server":    {fx.Options(serverAt("web", tcp("::", 81)), serverAt("rpc", tcp("::", 83)), config.Set("nacos.server", "rpc")), "127.0.0.1:83"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,6 +114,7 @@ func TestAMistakeFailsTheStartAndNamesTheFix(t *testing.T) {
 	for want, option := range map[string]fx.Option{
 		"add httpserver.Module()":              hook(lifecycle.Hook{Name: "probes", Stage: lifecycle.Monitor, Addr: func() net.Addr { return tcp("::", 81) }}),
 		"set nacos.server to one of: rpc, web": fx.Options(web, serverAt("rpc", tcp("::", 82))),
+		"set nacos.advertise_port":             fx.Options(fx.Invoke(ownServer), lifecycle.Assign(ownServer, lifecycle.Server)),
 		"listens on /run/app.sock":             serverAt("web", &net.UnixAddr{Name: "/run/app.sock"}),
 		"must stay ephemeral":                  fx.Options(web, config.Adjust("nacos", func(in *model.Instance) { in.Ephemeral = false })),
 		`"grpc", but the servers are: web`:     with("server", "grpc"),

@@ -6,29 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/model"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/registry"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
 )
 
 const (
-	minRetry     = 100 * time.Millisecond
-	maxRetry     = 3 * time.Second
 	settleTime   = 2 * time.Second
 	readBackPace = 25 * time.Millisecond
 )
 
-// A registration keeps one instance listed from start until stop. In between,
+// A registration keeps one instance listed from Register until Deregister. In between,
 // cluster and conn belong to the goroutine in keep, the only one that
-// registers; stop ends it before it deregisters.
+// registers; Deregister ends it first.
 type registration struct {
 	cfg       Config
 	container *lifecycle.Container
@@ -38,25 +35,23 @@ type registration struct {
 	log         *slog.Logger
 	cluster     *naming.Cluster
 	conn        *naming.Conn
-	stopKeeping context.CancelFunc
-	keeping     sync.WaitGroup
+	stopKeeping func()
 }
 
-func (r *registration) start(ctx context.Context) error {
-	listening, err := listenAddr(r.container.Steps(), r.cfg.Server)
+func (r *registration) Name() string { return name }
+
+func (r *registration) Register(ctx context.Context) error {
+	at, err := registry.Locate(r.container.Steps(), name, r.cfg.Server, uint16(r.instance.Port))
 	if err != nil {
 		return err
 	}
 	if r.cluster, err = newCluster(r.cfg); err != nil {
 		return err
 	}
-	r.instance.Port = cmp.Or(r.instance.Port, uint64(listening.Port()))
-	chosenIP, ip := r.instance.Ip, listening.Addr()
-	r.conn, err = r.cluster.Connect(ctx, func(ctx context.Context, conn *naming.Conn) error {
-		if listening.Addr().IsUnspecified() {
-			ip = conn.LocalIP()
-		}
-		r.instance.Ip = cmp.Or(chosenIP, ip.String())
+	r.instance.Port, r.instance.Metadata = uint64(at.Port), at.Metadata(r.instance.Metadata)
+	chosenIP := r.instance.Ip
+	conn, err := r.cluster.Connect(ctx, func(ctx context.Context, conn *naming.Conn) error {
+		r.instance.Ip = cmp.Or(chosenIP, at.IP(conn.LocalIP()).String())
 		return r.register(ctx, conn)
 	})
 	if errors.Is(err, naming.ErrDenied) {
@@ -66,13 +61,12 @@ func (r *registration) start(ctx context.Context) error {
 		return fmt.Errorf("register %s with Nacos: %w", r.service.Name, err)
 	}
 
-	r.log = r.container.Logger().With("step", name, "service", r.service.Name, "addr", r.addr())
+	r.conn, r.log = conn, r.container.Logger().With("step", name, "service", r.service.Name, "addr", r.addr())
 	r.log.Info("registered", "registry", r.conn.Addr())
-	if chosenIP == "" && ip.IsLoopback() {
+	if chosenIP == "" && at.IP(conn.LocalIP()).IsLoopback() {
 		r.log.Warn("only callers on this host can reach the registered address; set nacos.advertise_ip")
 	}
-	ctx, r.stopKeeping = context.WithCancel(context.WithoutCancel(ctx))
-	r.keeping.Go(func() { r.keep(ctx) })
+	r.stopKeeping = registry.Background(ctx, r.keep)
 	return nil
 }
 
@@ -111,7 +105,7 @@ func (r *registration) keep(ctx context.Context) {
 		case <-r.conn.Retired():
 		}
 		r.log.Warn("reconnecting to the registry", "registry", r.conn.Addr(), "reason", r.conn.Err())
-		conn := r.reconnect(ctx)
+		conn := reconnect(ctx, r.cluster, r.register, func(err error) { r.log.Warn("cannot register; retrying", "error", err) })
 		if conn == nil {
 			return
 		}
@@ -138,23 +132,16 @@ func (r *registration) reclaim(ctx context.Context) error {
 }
 
 // reconnect returns nil if ctx ends first.
-func (r *registration) reconnect(ctx context.Context) *naming.Conn {
-	// The jitter keeps a fleet from rushing a registry that has just come back.
-	for delay := minRetry; naming.Sleep(ctx, delay/2+rand.N(delay/2)); delay = min(2*delay, maxRetry) {
-		conn, err := r.cluster.Connect(ctx, r.register)
-		if err == nil {
-			return conn
-		}
-		if ctx.Err() == nil {
-			r.log.Warn("cannot register; retrying", "error", err)
-		}
-	}
-	return nil
+func reconnect(ctx context.Context, cluster *naming.Cluster, use func(context.Context, *naming.Conn) error, failed func(error)) (conn *naming.Conn) {
+	registry.Retry(ctx, func() (err error) {
+		conn, err = cluster.Connect(ctx, use)
+		return err
+	}, failed)
+	return conn
 }
 
-func (r *registration) stop(ctx context.Context) error {
+func (r *registration) Deregister(ctx context.Context) error {
 	r.stopKeeping()
-	r.keeping.Wait()
 	if err := r.leave(ctx); err != nil {
 		return fmt.Errorf("deregistration of %s from %s failed: %w", r.addr(), r.service.Name, err)
 	}

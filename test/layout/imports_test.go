@@ -43,6 +43,8 @@ func TestALibraryIsLinkedOnlyByItsModule(t *testing.T) {
 	for library, owners := range map[string][]string{
 		"github.com/IBM/sarama":                  {"kafka"},
 		"github.com/nacos-group/nacos-sdk-go/v2": {"nacos", "devstack"},
+		"github.com/go-zookeeper/zk":             {"zookeeper"},
+		"google.golang.org/grpc":                 {"nacos", "devstack", "grpcserver", "client"},
 		"github.com/redis/go-redis/v9":           {"redis"},
 		"github.com/prometheus/client_golang":    {"admin"},
 		"github.com/jackc/pgx/v5":                {"sqldb/postgres"},

@@ -16,10 +16,11 @@ import (
 
 // covering, with generated-example, has each template and each of their
 // branches in a service whose own tests run by default.
-var covering = []string{"http", "pool-redis", "kafka", "http-pool-sql.sqlite", "kafka-sql.mysql"}
+var covering = []string{"http", "pool-redis", "kafka", "http-pool-sql.sqlite", "kafka-sql.mysql", "grpc-jobs", "http-sql-zookeeper-client-jobs"}
 
-// combinations returns every service that --with can ask for, by a name such as
-// http-pool, and those with the other databases where that changes the code.
+// combinations returns services by a name such as http-pool: each set of the
+// default modules, each set of the others beside some of those, and the other
+// databases where that changes the code.
 func combinations(t *testing.T) map[string]generate.Record {
 	all := map[string]generate.Record{}
 	add := func(db string, with ...string) {
@@ -30,15 +31,27 @@ func combinations(t *testing.T) map[string]generate.Record {
 		record.Module += "/" + name
 		all[name] = record
 	}
-	for set := 1; set < 1<<len(generate.Modules); set++ {
-		var with []string
+	pick := func(set int) (with []string) {
 		for i, module := range generate.Modules {
 			if set&(1<<i) != 0 {
 				with = append(with, module)
 			}
 		}
-		add("", with...)
+		return with
 	}
+	defaults := 1 << len(generate.Defaults)
+	for set := 1; set < defaults; set++ {
+		add("", pick(set)...)
+	}
+	for others := 1; others*defaults < 1<<len(generate.Modules); others++ {
+		add("", pick(others*defaults+others*37%defaults)...)
+	}
+	for _, module := range generate.Modules {
+		add("", module)
+	}
+	add("", generate.Modules...)
+	add("", "grpc", "jobs")
+	add("", "sql", "zookeeper", "client", "jobs")
 	for _, db := range generate.Databases[1:] {
 		add(db, "http", "pool", "sql")
 		add(db, "kafka", "sql")
@@ -53,7 +66,7 @@ func TestEveryCombination(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "x")
 	succeed(t, command(checkout, scaffold, "new", dir, "--runtime", checkout))
-	for _, name := range []string{"main.go", "main_test.go", "dev.go", "internal"} {
+	for _, name := range []string{"main.go", "main_test.go", "plan_test.go", "dev.go", "internal"} {
 		must(t, os.RemoveAll(filepath.Join(dir, name)))
 	}
 	all := combinations(t)
@@ -81,7 +94,9 @@ func TestEveryCombination(t *testing.T) {
 				library.Module + "/modules/sqldb":      r.Has("sql"),
 				library.Module + "/modules/devstack":   false,
 				"github.com/nacos-group/":              r.Has("nacos"),
-				"google.golang.org/grpc":               r.Has("nacos"),
+				"google.golang.org/grpc":               r.Has("nacos") || r.Has("grpc") || r.Has("client"),
+				"github.com/go-zookeeper/":             r.Has("zookeeper"),
+				"github.com/netresearch/":              r.Has("jobs"),
 				"github.com/IBM/sarama":                r.Has("kafka"),
 				"github.com/redis/":                    r.Has("redis"),
 				"github.com/jackc/pgx":                 r.DB == "postgres",

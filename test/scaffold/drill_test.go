@@ -166,3 +166,30 @@ func TestDrillRefusesWhatCannotWork(t *testing.T) {
 		match(t, start(t, drillCommand(dir, c.args)).exit(c.status), c.want)
 	}
 }
+
+func TestDrillCoversGRPCTheClientAndJobs(t *testing.T) {
+	t.Parallel()
+	r, _ := drillResult(t, withEnv(drillCommand(newService(t, "--with", "grpc,client,jobs,sql"), "--replicas 2 --steady 3s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s"), 0)
+	if q := r.Requests; q.Work.Checked == 0 || q.Work.Checked >= q.Sent {
+		t.Error("the reads through the client are not told from the orders")
+	}
+}
+
+func TestDrillFindsReplicasInZooKeeperAndCatchesAShortWaitOverGRPC(t *testing.T) {
+	t.Parallel()
+	dir := newService(t, "--with", "grpc,zookeeper")
+	match(t, start(t, command(dir, scaffold, "dev")).exit(1), "no embedded ZooKeeper", "DEVSTACK_ZOOKEEPER=")
+	server := "DEVSTACK_ZOOKEEPER=" + os.Getenv("DEVSTACK_ZOOKEEPER")
+	if os.Getenv("DEVSTACK_ZOOKEEPER") == "" {
+		t.Skip("the rest needs a real ZooKeeper; use: go run ./test/servers run -- go test ...")
+	}
+	const args = "--replicas 1 --steady 500ms"
+	if r, _ := drillResult(t, withEnv(drillCommand(dir, args), server), 0); r.Registry != "zookeeper" || r.Requests.Sent == 0 {
+		t.Error("it is not the drill that was asked for")
+	}
+	if _, kinds := drillResult(t, withEnv(drillCommand(dir, args), server, "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"), 1); !slices.Contains(kinds, "short_wait") {
+		t.Errorf("found %v", kinds)
+	}
+	write(t, dir, "drill.yaml", strings.Replace(read(t, dir, "drill.yaml"), `"item"`, `"iten"`, 1))
+	match(t, start(t, withEnv(drillCommand(dir, args), server)).exit(1), `item 1, in the drill file: body is no orders.v1.PlaceRequest.*"iten"`)
+}

@@ -70,7 +70,7 @@ func TestARefusalLeavesTheTreeAsItWas(t *testing.T) {
 		{"new file", 1, "cannot be used as a directory"},
 		{"new file/orders", 1, "not a directory"},
 		{"new a/b/1st", 2, "cannot name a service"},
-		{"new orders --with grpc", 2, `unknown value "grpc"`},
+		{"new orders --with dubbo", 2, `unknown value "dubbo"`},
 		{"new orders --with=", 2, "--with is empty"},
 		{"new orders --runtime full", 2, "neither a version"},
 		{"new orders --with http sql", 2, "takes one directory"},
@@ -142,7 +142,7 @@ func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
 		t.Errorf("the directory was replaced or changed: %v", err)
 	}
 	files := tree(t, dir)
-	match(t, files["scaffold.json"], `"version": 1`, `"with": \[\s+"http",\s+"nacos"\s+\]`, `"callers": "ribbon"`, `"library_sum": "h1:`)
+	match(t, files["scaffold.json"], `"version": 1`, `"with": \[\s+"http",\s+"nacos"\s+\]`, `"callers": "ribbon"`)
 	match(t, files["lastcall.yaml"], "timeout: 60s", "min: 31s", "max: 31s")
 	match(t, files["third_party/lastcall/LICENSE"], "Apache License")
 	for name, text := range files {

@@ -24,7 +24,7 @@ loopback, runs COMMAND with DEVSTACK_* and REAL_SERVERS set, and stops them.
 A DEVSTACK_* variable that is already set replaces its server. Tests that start
 a server of their own are skipped for one that is replaced or left out.
 
-  -only LIST  some of kafka,nacos,postgres,mariadb,redis (default all)
+  -only LIST  some of kafka,nacos,postgres,mariadb,redis,zookeeper (default all)
   -sql NAME   the server behind DEVSTACK_SQL_DSN (default postgres, or the one in -only)
 
 Example:

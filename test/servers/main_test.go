@@ -40,11 +40,11 @@ func servers(t *testing.T, args ...string) *exec.Cmd {
 
 func TestFlagsAndVariablesChooseTheServers(t *testing.T) {
 	for _, c := range []struct{ args, set, want string }{
-		{"run -- x", "", "[kafka nacos postgres redis]"},
-		{"run -sql mariadb -- x", "", "[kafka nacos mariadb redis]"},
+		{"run -- x", "", "[kafka nacos postgres redis zookeeper]"},
+		{"run -sql mariadb -- x", "", "[kafka nacos mariadb redis zookeeper]"},
 		{"run -only mariadb,redis -- x", "", "[mariadb redis]"},
-		{"run -- x", "DEVSTACK_NACOS", "[kafka postgres redis]"},
-		{"run -- x", "DEVSTACK_SQL_DSN", "[kafka nacos redis]"},
+		{"run -- x", "DEVSTACK_NACOS", "[kafka postgres redis zookeeper]"},
+		{"run -- x", "DEVSTACK_SQL_DSN", "[kafka nacos redis zookeeper]"},
 		{"install", "", "[]"},
 		{"run", "", "give either install"},
 		{"", "", "give either install"},

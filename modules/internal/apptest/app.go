@@ -28,6 +28,7 @@ var defaults = fx.Options(
 	config.Set("shutdown.wait.min", "0s"),
 	config.Set("shutdown.wait.quiet", "0s"),
 	config.Set("http.addr", "127.0.0.1:0"),
+	config.Set("grpc.addr", "127.0.0.1:0"),
 	config.Set("admin.addr", "127.0.0.1:0"),
 	config.Set("shutdown.wait.max", "0s"),
 )

@@ -40,6 +40,8 @@ func recipeFor(kind Kind) (recipe, error) {
 		}, nil
 	case Redis:
 		return recipe{programs: []string{redisProgram()}, packages: []string{"redis-tools"}, prepare: prepareRedis}, nil
+	case ZooKeeper:
+		return recipe{[]string{"java", zooKeeperScript}, []string{"zookeeper"}, curatorDir, fetchCurator, prepareZooKeeper}, nil
 	}
 	return recipe{}, fmt.Errorf("there is no server %q; choose from %v", kind, Kinds())
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,16 +20,7 @@ const (
 var kafkaPOM []byte
 
 func fetchKafka(ctx context.Context, out io.Writer, dir string) error {
-	if err := need(ctx, out, []string{"mvn"}, "maven"); err != nil {
-		return err
-	}
-	pom := filepath.Join(dir, "pom.xml")
-	if err := os.WriteFile(pom, kafkaPOM, 0o644); err != nil {
-		return err
-	}
-	return run(ctx, out, "mvn", "--batch-mode", "--no-transfer-progress", "--file", pom,
-		"-Dkafka.version="+kafkaVersion, "-DincludeScope=runtime", "-DoutputDirectory=libs", "-Dsilent=true",
-		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies")
+	return fetchJars(ctx, out, dir, kafkaPOM, "-Dkafka.version="+kafkaVersion)
 }
 
 // prepareKafka sets up one KRaft node. Only the clients' listener is secured.
@@ -68,11 +58,7 @@ func prepareKafka(ctx context.Context, s *Server) (l launch, err error) {
 		return l, err
 	}
 
-	java := []string{
-		program("java"), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + s.dir, "-Dorg.slf4j.simpleLogger.showDateTime=true",
-		"-cp", filepath.Join(cache(kafkaDir), "libs", "*"),
-	}
+	java := s.java(filepath.Join(cache(kafkaDir), "libs", "*"))
 	format := []string{"kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", "bGFzdGNhbGwtdGVzdGluZw"}
 	if password := s.opts.Password; password != "" {
 		if strings.ContainsAny(password, `"\,=[]`) {

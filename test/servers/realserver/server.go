@@ -1,6 +1,6 @@
 // Package realserver installs and runs Apache Kafka, r-nacos, PostgreSQL,
-// MariaDB and Redis on loopback, on Linux. It serves this repository's tests
-// and is no part of the library's API.
+// MariaDB, Redis and ZooKeeper on loopback, on Linux. It serves this repository's
+// tests and is no part of the library's API.
 package realserver
 
 import (
@@ -24,15 +24,16 @@ type Kind string
 
 // The servers that can be run.
 const (
-	Kafka    Kind = "kafka"
-	Nacos    Kind = "nacos"
-	Postgres Kind = "postgres"
-	MariaDB  Kind = "mariadb"
-	Redis    Kind = "redis"
+	Kafka     Kind = "kafka"
+	Nacos     Kind = "nacos"
+	Postgres  Kind = "postgres"
+	MariaDB   Kind = "mariadb"
+	Redis     Kind = "redis"
+	ZooKeeper Kind = "zookeeper"
 )
 
 // Kinds lists every kind.
-func Kinds() []Kind { return []Kind{Kafka, Nacos, Postgres, MariaDB, Redis} }
+func Kinds() []Kind { return []Kind{Kafka, Nacos, Postgres, MariaDB, Redis, ZooKeeper} }
 
 // User is the account that Options.Password belongs to.
 const User = "app"

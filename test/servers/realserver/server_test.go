@@ -20,6 +20,7 @@ import (
 	"time"
 
 	_ "github.com/go-sql-driver/mysql"
+	"github.com/go-zookeeper/zk"
 	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/redis/go-redis/v9"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -36,11 +37,12 @@ import (
 type client func(ctx context.Context, s *realserver.Server, value string) (string, error)
 
 var clients = map[realserver.Kind]client{
-	realserver.Kafka:    kafkaClient,
-	realserver.Nacos:    nacosClient,
-	realserver.Postgres: sqlClient,
-	realserver.MariaDB:  sqlClient,
-	realserver.Redis:    redisClient,
+	realserver.Kafka:     kafkaClient,
+	realserver.Nacos:     nacosClient,
+	realserver.Postgres:  sqlClient,
+	realserver.MariaDB:   sqlClient,
+	realserver.Redis:     redisClient,
+	realserver.ZooKeeper: zooKeeperClient,
 }
 
 func TestServerKeepsItsDataAndAddressThroughFaults(t *testing.T) {
@@ -255,4 +257,18 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func zooKeeperClient(ctx context.Context, s *realserver.Server, value string) (string, error) {
+	conn, _, err := zk.Connect([]string{s.Addr()}, time.Minute, zk.WithLogInfo(false))
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, conn.Close)()
+	if value != "" {
+		return conn.Create("/value", []byte(value), zk.FlagPersistent, zk.WorldACL(zk.PermAll))
+	}
+	data, _, err := conn.Get("/value")
+	return string(data), err
 }

@@ -34,6 +34,7 @@ type Conn struct {
 	tcp     net.Conn
 	grpc    *grpc.ClientConn
 	token   atomic.Pointer[string]
+	pushed  chan struct{}
 
 	usable  context.Context // ends, with the reason, once the connection should be replaced
 	retire  context.CancelCauseFunc
@@ -50,7 +51,7 @@ func dial(ctx context.Context, cluster *Cluster, server Server) (*Conn, error) {
 		creds = credentials.NewTLS(cluster.TLS)
 	}
 	var used atomic.Bool
-	c := &Conn{cluster: cluster, server: server, tcp: tcp}
+	c := &Conn{cluster: cluster, server: server, tcp: tcp, pushed: make(chan struct{}, 1)}
 	c.grpc, err = grpc.NewClient("passthrough:///"+server.GRPC,
 		grpc.WithTransportCredentials(creds),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswer)),
@@ -119,6 +120,12 @@ func (c *Conn) answer(stream pb.BiRequestStream_RequestBiStreamClient) error {
 		switch in.GetMetadata().GetType() {
 		case "ClientDetectionRequest":
 			kind = "ClientDetectionResponse"
+		case "NotifySubscriberRequest":
+			kind = "NotifySubscriberResponse"
+			select {
+			case c.pushed <- struct{}{}:
+			default:
+			}
 		case "ConnectResetRequest":
 			// It may name a server. Only those in the settings get the password.
 			kind = "ConnectResetResponse"
@@ -154,6 +161,9 @@ func (c *Conn) Addr() string { return c.server.HTTP }
 func (c *Conn) LocalIP() netip.Addr {
 	return c.tcp.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone("")
 }
+
+// Pushed gets a token when a service that was subscribed to has changed.
+func (c *Conn) Pushed() <-chan struct{} { return c.pushed }
 
 // Retired closes once the connection should be replaced. What was registered
 // on it may last until Close, so the replacement can be made first.

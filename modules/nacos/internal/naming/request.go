@@ -41,6 +41,12 @@ func (c *Conn) Instances(ctx context.Context, s Service) ([]model.Instance, erro
 	return res.ServiceInfo.Hosts, err
 }
 
+// Subscribe asks for pushes about a service, for as long as the connection lasts.
+func (c *Conn) Subscribe(ctx context.Context, s Service) error {
+	_, err := c.call(ctx, rpc_request.NewSubscribeServiceRequest(s.Namespace, s.Name, s.Group, "", true))
+	return err
+}
+
 // call sends a request that needs the access token, which may have expired.
 func (c *Conn) call(ctx context.Context, req rpc_request.IRequest) (response, error) {
 	res, err := c.send(ctx, req)

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lastcall/lastcall/internal/generate"
+	"github.com/lastcall/lastcall/internal/graph"
+	"github.com/lastcall/lastcall/internal/inspect"
+	"github.com/lastcall/lastcall/internal/stopplan"
+)
+
+func graphCommand() *cobra.Command {
+	var options graph.Options
+	cmd := &cobra.Command{
+		Use:   "graph [DIR|FILE] [-- ARGUMENT...]",
+		Short: "Show and review how a service stops",
+		Long: `Show what stops when and why, for the app in DIR (default: the current directory) or
+the plan in FILE. The app is built and its constructors run, but no OnStart does,
+so it needs no server. Arguments after -- go to the app.`,
+		Example: `  scaffold graph
+  scaffold graph --format html > plan.html
+  scaffold graph --check --diff stop-plan.json    for CI
+  scaffold graph --report report.json             a real stop against the plan
+  scaffold graph -- serve                         an app with subcommands`,
+		ValidArgsFunction: completeDir,
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args, options.App.Args = args[:dash], args[dash:]
+			}
+			options.Path, options.App.Log = cmp.Or(strings.Join(args, ""), "."), cmd.ErrOrStderr()
+			switch {
+			case len(args) > 1:
+				return errors.New("graph takes one directory or file; put -- before the app's own arguments")
+			case !slices.Contains(graph.Formats, options.Format):
+				return fmt.Errorf("--format: unknown value %q; choose from %s", options.Format, strings.Join(graph.Formats, ", "))
+			case options.Callers != "" && !slices.Contains(generate.Callers, options.Callers):
+				return fmt.Errorf("--callers: unknown value %q; choose from %s", options.Callers, strings.Join(generate.Callers, ", "))
+			case options.Report != "" && !slices.Contains([]string{"text", "svg", "html"}, options.Format):
+				return errors.New("--report is drawn as text, svg or html")
+			case options.App.Timeout <= 0:
+				return errors.New("--timeout must be positive")
+			}
+			return nil
+		},
+		RunE: job(func(cmd *cobra.Command, _ []string) error {
+			return graph.Run(cmd.Context(), options, cmd.OutOrStdout())
+		}),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&options.Format, "format", graph.Formats[0], "the `FORMAT`: "+strings.Join(graph.Formats, ", "))
+	flags.StringVar(&options.Report, "report", "", "draw the stop in this report `FILE` against the plan")
+	flags.BoolVar(&options.Check, "check", false, "list what is wrong with the plan, the manifests and the Dockerfile")
+	flags.StringVar(&options.Diff, "diff", "", "say what has changed since the plan in `FILE`")
+	flags.BoolVar(&options.Update, "update", false, "write "+stopplan.File+", and redraw the README's picture")
+	flags.StringVar(&options.Callers, "callers", "", "the `KIND` of callers to check the wait against (default: the one that new was given)")
+	flags.DurationVar(&options.App.Timeout, "timeout", inspect.DefaultTimeout, "the `TIME` that the app has to reach its start")
+	for _, action := range []string{"check", "diff", "update"} {
+		cmd.MarkFlagsMutuallyExclusive(action, "format")
+		cmd.MarkFlagsMutuallyExclusive(action, "report")
+	}
+	cmd.MarkFlagsMutuallyExclusive("diff", "update")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(graph.Formats, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("callers", cobra.FixedCompletions(generate.Callers, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}

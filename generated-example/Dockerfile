@@ -1,0 +1,17 @@
+# go.mod takes the library from outside this directory, which the build cannot see.
+# Run "go mod vendor" first.
+FROM golang:1.26 AS build
+ENV CGO_ENABLED=0 GOTOOLCHAIN=auto
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
+    go build -trimpath -tags timetzdata -o /out/service .
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /out/service /service
+COPY lastcall.yaml /lastcall.yaml
+USER 65532:65532
+EXPOSE 8080 8081
+# The exec form: under a shell, the service would never get SIGTERM.
+ENTRYPOINT ["/service"]

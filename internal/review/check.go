@@ -1,0 +1,82 @@
+// Package review finds what is wrong with a plan, and what has changed in one.
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/lastcall/lastcall/internal/render"
+	"github.com/lastcall/lastcall/internal/stopplan"
+	"github.com/lastcall/lastcall/lifecycle"
+)
+
+const settingsFile = "lastcall.yaml"
+
+// A Service is a plan and what it is held against.
+type Service struct {
+	Order *stopplan.Order
+	Name  string
+	Files fs.FS // the service's directory; nil if the plan came without one
+	// Callers is a kind of caller, who keep an address for Cache. It may be empty.
+	Callers string
+	Cache   time.Duration
+}
+
+type review struct{ render.Subject }
+
+func (r *review) find(place, fix, format string, args ...any) {
+	r.Remarks = append(r.Remarks, render.Remark{Place: place, Fix: fix, Text: fmt.Sprintf(format, args...)})
+}
+
+func (r *review) note(place, fix, format string, args ...any) {
+	r.find(place, fix, format, args...)
+	r.Remarks[len(r.Remarks)-1].Note = true
+}
+
+// Check returns the plan with its grace period, its findings and its notes.
+func Check(s Service) (render.Subject, error) {
+	r := &review{render.Subject{Order: s.Order, Name: s.Name}}
+	if s.Files != nil {
+		if err := r.deployment(s.Files); err != nil {
+			return r.Subject, err
+		}
+	}
+	if r.Has(lifecycle.Server) && r.Wait.Min < s.Cache {
+		r.find(settingsFile, fmt.Sprintf("Set shutdown.wait.min to %s, and shutdown.wait.max no lower.", s.Cache.Truncate(time.Second)+time.Second),
+			"The wait can end after %s, but %s callers keep an address for %s.", r.Wait.Min, s.Callers, s.Cache)
+	}
+	for _, i := range r.Sequence {
+		r.step(i)
+	}
+	for _, e := range r.Dropped {
+		if from, _ := r.Find(e.From); e.Reason == "dependency" {
+			r.find(r.placeOf(from), fmt.Sprintf("Give one of them another stage. If the order is meant, declare it, with After: %q on %s.", e.To, e.From),
+				"%s takes %s, but stops after it.", e.From, e.To)
+		}
+	}
+	return r.Subject, nil
+}
+
+func (r *review) placeOf(step int) string { return cmp.Or(r.Steps[step].Source, r.Steps[step].Name) }
+
+func (r *review) step(i int) {
+	s, place, window := r.Steps[i], r.placeOf(i), r.Window(i)
+	if s.Timeout > window {
+		r.find(place, "Lower the step's limit, or raise shutdown.timeout.",
+			"%s has a limit of %s, but the deadline leaves it %s at most.", s.Name, s.Timeout, window)
+	}
+	if most := min(window, cmp.Or(s.Timeout, window)); s.Lease > 0 && most > s.Lease {
+		r.find(place, fmt.Sprintf("Raise its rebalance_timeout, or its Lease, to %s, or lower shutdown.timeout.", most.Truncate(time.Second)+time.Second),
+			"%s may drain for %s, but after %s its work goes to another replica, and its commit is rejected.", s.Name, most, s.Lease)
+	}
+	if s.Stage == lifecycle.Registry && !r.Has(lifecycle.Server) {
+		r.find(place, "Add httpserver.Module(), or give your own server's hook the Server stage with lifecycle.Assign.",
+			"%s is a registry, but there is no server to announce, and no wait.", s.Name)
+	}
+	if s.Stage == stopplan.Plain {
+		r.note(place, fmt.Sprintf("If it is a server or a consumer, give it its stage, as in lifecycle.Assign(%q, lifecycle.Server).", s.Name),
+			"%s is a plain fx.Hook, and has no stage.", s.Name)
+	}
+}

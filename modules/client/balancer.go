@@ -1,0 +1,70 @@
+package client
+
+import (
+	"sync"
+
+	"google.golang.org/grpc/balancer"
+	"google.golang.org/grpc/balancer/base"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/lastcall/lastcall/modules/internal/wire"
+)
+
+const balancerName = "lastcall"
+
+func init() { balancer.Register(base.NewBalancerBuilder(balancerName, picker{}, base.Config{})) }
+
+type callKey struct{}
+
+// A call is what the interceptors and the picker know of one gRPC call.
+type call struct {
+	roster *roster
+
+	mu         sync.Mutex // guards the rest
+	tried      []*instance
+	picked     *instance // in this attempt; gRPC picks again for a call that it knows was not run
+	mayHaveRun bool
+}
+
+// endAttempt returns an entry for each attempt so far, nil if it found no connection.
+func (c *call) endAttempt() (tried []*instance, mayHaveRun bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tried, mayHaveRun = append(c.tried, c.picked), c.mayHaveRun
+	c.picked, c.mayHaveRun = nil, false
+	return c.tried, mayHaveRun
+}
+
+// A picker has the connections that are ready, by address.
+type picker map[string]balancer.SubConn
+
+func (picker) Build(info base.PickerBuildInfo) balancer.Picker {
+	p := picker{}
+	for conn, about := range info.ReadySCs {
+		p[about.Address.Addr] = conn
+	}
+	return p
+}
+
+func (p picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
+	c, ok := info.Ctx.Value(callKey{}).(*call)
+	if !ok {
+		return balancer.PickResult{}, status.Error(codes.Internal, "the lastcall balancer serves only the client module")
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	in := c.roster.pick(c.tried, func(in *instance) bool { return p[in.GRPCAddr] != nil })
+	if in == nil {
+		return balancer.PickResult{}, balancer.ErrNoSubConnAvailable
+	}
+	c.picked = in
+	return balancer.PickResult{SubConn: p[in.GRPCAddr], Done: func(done balancer.DoneInfo) {
+		if len(done.Trailer.Get(wire.Closing)) > 0 {
+			in.avoid()
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.mayHaveRun = done.BytesSent && len(done.Trailer.Get(wire.SafeToResend)) == 0
+	}}, nil
+}

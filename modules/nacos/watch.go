@@ -1,0 +1,113 @@
+package nacos
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
+)
+
+const (
+	// refreshInterval makes up for a push that was lost.
+	refreshInterval = 10 * time.Second
+	// refillTime is how long instances take to return to a Nacos that has
+	// restarted, and so forgotten them all.
+	refillTime = 15 * time.Second
+)
+
+// A watch follows one service, on a connection of its own.
+type watch struct {
+	cluster *naming.Cluster
+	service naming.Service
+	update  func([]registry.Instance)
+	log     *slog.Logger
+
+	known    []registry.Instance
+	refilled time.Time // until then, no known instance is dropped
+}
+
+func (r *registration) Watch(ctx context.Context, service string, update func([]registry.Instance)) (func(), error) {
+	cluster, err := newCluster(r.cfg)
+	if err != nil {
+		return nil, err
+	}
+	w := &watch{
+		cluster: cluster, update: update, log: r.container.Logger().With("registry", name, "service", service),
+		service: naming.Service{Namespace: r.cfg.Namespace, Group: r.cfg.Group, Name: service},
+	}
+	conn, err := cluster.Connect(ctx, w.subscribe)
+	if err != nil {
+		return nil, fmt.Errorf("look %s up in Nacos: %w", service, err)
+	}
+	return registry.Background(ctx, func(ctx context.Context) {
+		for conn != nil {
+			err := w.follow(ctx, conn)
+			if conn.Close(); ctx.Err() == nil {
+				w.failed(err)
+			}
+			conn = reconnect(ctx, cluster, w.resubscribe, w.failed)
+		}
+	}), nil
+}
+
+func (w *watch) failed(err error) {
+	w.log.Warn("cannot follow the registry; keeping the last list", "error", err)
+}
+
+func (w *watch) subscribe(ctx context.Context, conn *naming.Conn) error {
+	if err := conn.Subscribe(ctx, w.service); err != nil {
+		return err
+	}
+	return w.refresh(ctx, conn)
+}
+
+func (w *watch) resubscribe(ctx context.Context, conn *naming.Conn) error {
+	w.refilled = time.Now().Add(refillTime)
+	return w.subscribe(ctx, conn)
+}
+
+// follow asks anew after each push, so an old list can never follow a newer one.
+func (w *watch) follow(ctx context.Context, conn *naming.Conn) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-conn.Retired():
+			return conn.Err()
+		case <-conn.Pushed():
+		case <-time.After(refreshInterval):
+		}
+		if err := w.refresh(ctx, conn); err != nil {
+			return err
+		}
+	}
+}
+
+func (w *watch) refresh(ctx context.Context, conn *naming.Conn) error {
+	ctx, cancel := context.WithTimeout(ctx, w.cluster.Timeout)
+	defer cancel()
+	listed, err := conn.Instances(ctx, w.service)
+	if err != nil {
+		return err
+	}
+	var now []registry.Instance
+	for _, in := range listed {
+		if in.Enable && in.Healthy {
+			now = append(now, registry.NewInstance(in.Ip, in.Port, in.Weight, in.Metadata))
+		}
+	}
+	if time.Now().Before(w.refilled) {
+		for _, old := range w.known {
+			if !slices.ContainsFunc(now, func(in registry.Instance) bool { return in.Addr == old.Addr }) {
+				now = append(now, old)
+			}
+		}
+	}
+	w.known = now
+	w.update(now)
+	return nil
+}

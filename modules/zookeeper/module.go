@@ -1,0 +1,38 @@
+// Package zookeeper lists a service in ZooKeeper while it can serve, and lets
+// the client module find other services there. The nodes are those of Curator's
+// service discovery, which Spring Cloud ZooKeeper uses.
+//
+// The step "zookeeper" creates an ephemeral node once everything else has
+// started, and again after a lost session. It is the first to stop: it deletes
+// the node, ends its session, and never registers again.
+package zookeeper
+
+import (
+	"crypto/rand"
+
+	"go.uber.org/fx"
+
+	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/registry"
+)
+
+const name = "zookeeper" // of the step, and of the settings' section
+
+// Module adds the step "zookeeper" to an app. The app needs a server, such as
+// httpserver.Module, and the setting zookeeper.service.
+func Module() fx.Option {
+	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration), fx.Invoke(install))
+}
+
+func newRegistration(c *lifecycle.Container, settings *config.Source) (*registration, error) {
+	r := &registration{cfg: defaults(), container: c, id: rand.Text()}
+	return r, settings.Decode(name, &r.cfg)
+}
+
+func install(c *lifecycle.Container, r *registration) {
+	if r.cfg.Register {
+		c.Append(registry.Step(r, r.cfg.StopTimeout))
+	}
+}
