@@ -105,6 +105,12 @@ type instance struct {
 	orders    *orders.Service
 }
 
+// Of two calls of config.Set the later wins, so these come before any test's.
+var testSettings = fx.Options(
+	config.Set("shutdown.wait.min", "0s"),
+	config.Set("shutdown.wait.max", "0s"),
+)
+
 // start runs the service with its settings from lastcall.yaml, on loopback and
 // with no wait for callers. It is stopped when the test ends.
 func start(t *testing.T, stack *devstack.Stack, overrides ...fx.Option) *instance {
@@ -112,9 +118,8 @@ func start(t *testing.T, stack *devstack.Stack, overrides ...fx.Option) *instanc
 	var in instance
 	in.App = fxtest.New(t,
 		options(),
+		testSettings,
 		stack.Option(),
-		config.Set("shutdown.wait.min", "0s"),
-		config.Set("shutdown.wait.max", "0s"),
 		fx.Options(overrides...),
 		fx.Populate(&in.container, &in.orders),
 	)

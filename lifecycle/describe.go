@@ -47,7 +47,7 @@ func (c *Container) Plan() (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	out := Plan{Version: 1, Timeout: c.config.Timeout, Wait: c.config.Wait, Steps: []PlanStep{}}
+	out := Plan{Version: 1, Timeout: c.config.Timeout, Wait: c.config.Wait, Steps: []PlanStep{}, Edges: []Edge{}}
 	place := map[string]int{}
 	for i, s := range p.sorted() {
 		n := p.node[s]
@@ -57,13 +57,13 @@ func (c *Container) Plan() (Plan, error) {
 		})
 		place[s.Name] = i
 	}
-	out.Edges, out.Dropped = edgesOf(p.links, place), edgesOf(p.dropped, place)
+	out.Edges, out.Dropped = append(out.Edges, edgesOf(p.links, place)...), edgesOf(p.dropped, place)
 	return out, nil
 }
 
 // edgesOf gives each pair of steps once, with the reason that came first.
 func edgesOf(links []link, place map[string]int) []Edge {
-	edges := []Edge{}
+	var edges []Edge
 	for _, l := range links {
 		for _, from := range l.from {
 			for _, to := range l.to {

@@ -151,31 +151,52 @@ func (p *plan) drop(from, to *step, why reason) {
 	p.dropped = append(p.dropped, link{[]*step{from}, []*step{to}, why})
 }
 
-// join adds an edge for each pair, except where it would close a cycle.
+// join adds an edge for each pair, except where it would close a cycle. The
+// steps in to that already come before the same ones in from share a joint.
 func (p *plan) join(from, to []*step, why reason, report bool) {
 	if len(from) == 0 || len(to) == 0 {
 		return
 	}
-	joint := p.graph.Node()
-	for _, s := range from {
-		p.graph.Add(p.node[s], joint)
+	nodes := make([]int, len(from))
+	for i, s := range from {
+		nodes[i] = p.node[s]
 	}
-	var joined []*step
-	for _, t := range to {
-		if p.graph.Add(joint, p.node[t]) {
-			joined = append(joined, t)
-			continue
+	type joint struct{ node, link int }
+	joints := map[string]joint{}
+	reached := p.graph.Reached(nodes)
+	attach := func(t *step) bool {
+		behind, others := &reached[p.node[t]], new(big.Int)
+		j, ok := joints[string(behind.Bytes())]
+		if !ok {
+			j = joint{p.graph.Node(), len(p.links)}
+			l := link{reason: why}
+			for i, s := range from {
+				if behind.Bit(i) == 1 {
+					continue
+				}
+				// One that leads to another needs no edge of its own.
+				if l.from = append(l.from, s); others.AndNot(&reached[nodes[i]], behind).SetBit(others, i, 0).Sign() == 0 {
+					p.graph.Add(nodes[i], j.node)
+				}
+			}
+			joints[string(behind.Bytes())], p.links = j, append(p.links, l)
 		}
-		comesAfter := p.graph.Reaches(p.node[t])
-		for _, s := range from {
-			if !comesAfter(p.node[s]) {
-				p.add(s, t, why)
-			} else if report {
-				p.drop(s, t, why)
+		if !p.graph.Add(j.node, p.node[t]) {
+			return false
+		}
+		p.links[j.link].to = append(p.links[j.link].to, t)
+		return true
+	}
+	for _, t := range to {
+		for !attach(t) { // the edges added since have led it to more
+			reached = p.graph.Reached(nodes)
+		}
+		for i, behind := 0, &reached[p.node[t]]; report && i < behind.BitLen(); i++ {
+			if behind.Bit(i) == 1 {
+				p.drop(from[i], t, why)
 			}
 		}
 	}
-	p.links = append(p.links, link{from, joined, why})
 }
 
 // addUses puts each step before those that it uses, and then before those that

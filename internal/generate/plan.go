@@ -76,7 +76,7 @@ func standIns() map[string]fx.Option {
 		"pool":      workerpool.Module("biz"),
 		"redis":     redis.Module(),
 		"sql": fx.Options(sqldb.Module(), config.Set("sql.driver", "sqlite"), config.Set("sql.dsn", "file:any"),
-			step(lifecycle.Hook{Name: "orders.schema", Stage: lifecycle.Store, Before: []string{"sql"}})),
+			step(lifecycle.Hook{Name: "orders.schema", Stage: lifecycle.Store, Before: []string{"sql"}, Independent: true})),
 		"kafka": fx.Options(kafka.Module(), config.Set("kafka.consumer.orders.group", "any"), fx.Invoke(func(c *kafka.Consumers, _ *kafka.Producer) error {
 			return c.Add(kafka.Subscription{Name: "orders", Topics: []string{"any"}, Handler: func(context.Context, *sarama.ConsumerMessage) error { return nil }})
 		})),

@@ -75,9 +75,8 @@ func (a *App) build(ctx context.Context, binary string, log io.Writer) error {
 		return fmt.Errorf("%s does not build: %w", a.Name, err)
 	}
 	// Without the module, nothing would keep the app from starting for real.
-	// The linker keeps the names of only those functions that can be called.
-	code, err := os.ReadFile(binary)
-	if err == nil && !bytes.Contains(code, []byte(library.Module+"/lifecycle.Module\x00")) {
+	uses, err := library.Calls(binary, "lifecycle.Module")
+	if err == nil && !uses {
 		return fmt.Errorf("%s does not use Lastcall: it never calls lifecycle.Module(); add that to fx.New", a.Name)
 	}
 	return err

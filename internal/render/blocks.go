@@ -148,7 +148,7 @@ func (b block) columns() int {
 	if n == 4 && len(b.lanes) == 4 {
 		return 2
 	}
-	return min(n, 4)
+	return min(n, 3)
 }
 
 // budgetOf is the line of figures on a step's card.

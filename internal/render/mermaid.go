@@ -109,6 +109,9 @@ func mermaidText(text string) string {
 		} else {
 			fmt.Fprintf(&w, "#%d;", r)
 		}
+		if r == '\\' { // even as an entity it would make a line break of an n
+			w.WriteRune('\u2060')
+		}
 	}
 	return w.String()
 }

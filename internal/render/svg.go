@@ -24,7 +24,8 @@ func (c *canvas) draw(format string, args ...any) {
 
 // begin opens a picture under a title and a line of explanation.
 func (c *canvas) begin(width, height int, title, subtitle string) {
-	c.draw(`<svg xmlns="http://www.w3.org/2000/svg" class="lastcall" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" aria-label="%s">`, width, height, title)
+	c.draw(`<svg xmlns="http://www.w3.org/2000/svg" class="lastcall" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" style="min-width: %dpx" aria-label="%s">`,
+		width, height, width*4/5, title) // in a page it scrolls, and does not shrink past reading
 	c.WriteString("<style>\n" + svgStyle + "</style>\n")
 	c.draw(`<rect class="paper" width="%d" height="%d"/>`, width, height)
 	c.draw(`<text class="title" x="%d" y="30">%s</text>`, margin, title)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/lastcall/lastcall/internal/render"
@@ -51,7 +52,8 @@ func Check(s Service) (render.Subject, error) {
 		r.step(i)
 	}
 	for _, e := range r.Dropped {
-		if from, _ := r.Find(e.From); e.Reason == "dependency" {
+		meant := lifecycle.Edge{From: e.To, To: e.From, Reason: "declared"}
+		if from, _ := r.Find(e.From); e.Reason == "dependency" && !slices.Contains(r.Edges, meant) {
 			r.find(r.placeOf(from), fmt.Sprintf("Give one of them another stage. If the order is meant, declare it, with After: %q on %s.", e.To, e.From),
 				"%s takes %s, but stops after it.", e.From, e.To)
 		}

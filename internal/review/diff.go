@@ -49,8 +49,8 @@ func Diff(old, now *stopplan.Order) []string {
 		}
 	}
 	for _, e := range now.Dropped {
-		if !slices.Contains(old.Dropped, e) {
-			d.say("the %s edge from %s to %s is now overruled", e.Reason, e.From, e.To)
+		if e.Reason == "dependency" && !slices.Contains(old.Dropped, e) {
+			d.say("%s now stops after %s, which it takes", e.From, e.To)
 		}
 	}
 	if d.changes == nil && !bytes.Equal(old.WithoutSources().JSON(), now.WithoutSources().JSON()) {

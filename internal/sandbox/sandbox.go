@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 
+	"github.com/lastcall/lastcall/internal/library"
 	"github.com/lastcall/lastcall/internal/progress"
 	"github.com/lastcall/lastcall/internal/service"
 	"github.com/lastcall/lastcall/modules/devstack"
@@ -61,7 +62,15 @@ func (s *Sandbox) open(ctx context.Context, dir string, log io.Writer) error {
 	if s.configured, err = readSettings(); err != nil {
 		return err
 	}
-	s.servers, err = startServers(s.Service.Backends(), s.configured)
+	// An app with only named stores would refuse the settings of the plain one.
+	onlyNamed := map[devstack.Backend]bool{}
+	for backend, pkg := range map[devstack.Backend]string{devstack.SQL: "sqldb", devstack.Redis: "redis"} {
+		plain, err := library.Calls(s.binary, "modules/"+pkg+".Module")
+		if onlyNamed[backend] = !plain; err != nil {
+			return err
+		}
+	}
+	s.servers, err = startServers(s.Service.Backends(), onlyNamed, s.configured)
 	return err
 }
 

@@ -18,11 +18,14 @@ type servers struct {
 
 // startServers starts the backends, and one more for each named database and
 // Redis, so that none of the configured ones is dialled.
-func startServers(backends []devstack.Backend, c configured) (*servers, error) {
+func startServers(backends []devstack.Backend, onlyNamed map[devstack.Backend]bool, c configured) (*servers, error) {
 	s := &servers{settings: map[string]string{}}
 	named := map[devstack.Backend]map[string]any{devstack.SQL: c.sql.Named, devstack.Redis: c.redis.Named}
 	for _, backend := range backends {
-		err := s.start(backend, string(backend))
+		var err error
+		if !onlyNamed[backend] {
+			err = s.start(backend, string(backend))
+		}
 		for name := range named[backend] {
 			err = errors.Join(err, s.start(backend, string(backend)+".named."+name))
 		}

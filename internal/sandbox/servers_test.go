@@ -20,7 +20,7 @@ func TestNamedStoresGetEmbeddedServersOfTheirOwn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := startServers([]devstack.Backend{devstack.Redis}, cfg)
+	s, err := startServers([]devstack.Backend{devstack.Redis}, nil, cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestNamedStoresGetEmbeddedServersOfTheirOwn(t *testing.T) {
 func TestARealDatabasesPasswordIsNotPrinted(t *testing.T) {
 	t.Setenv("DEVSTACK_SQL_DRIVER", "postgres")
 	t.Setenv("DEVSTACK_SQL_DSN", "postgres://me:hunter2@127.0.0.1/db")
-	s, err := startServers([]devstack.Backend{devstack.SQL}, configured{})
+	s, err := startServers([]devstack.Backend{devstack.SQL}, nil, configured{})
 	if err != nil {
 		t.Fatal(err)
 	}

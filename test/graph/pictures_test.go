@@ -105,7 +105,7 @@ func TestEveryFormatIsAcceptedAndShowsEveryStep(t *testing.T) {
 				"mermaid": output(t, ".", "node", "testdata/browse.cjs", must(exec.LookPath("chromium")), dir),
 			} {
 				for _, step := range s.Steps {
-					if !strings.Contains(drawn, step.Name+" ") {
+					if !strings.Contains(strings.ReplaceAll(drawn, "\u2060", ""), step.Name+" ") {
 						t.Errorf("%s does not show %s", format, step.Name)
 					}
 				}

@@ -188,3 +188,19 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 		match(t, succeed(t, command(t.TempDir(), scaffold, strings.Fields(args)...)), want)
 	}
 }
+
+func TestEveryReleasedFlagIsStillThere(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string]string{
+		"new":     "module with db callers runtime run",
+		"add":     "dir at db runtime dry-run",
+		"graph":   "format report check diff update callers timeout",
+		"drill":   "replicas restarts signal caller-lag request-rate message-rate file command steady timeout logs json dry-run",
+		"upgrade": "dry-run",
+	} {
+		help := run(t, checkout, name+" --help", 0)
+		for flag := range strings.FieldsSeq(flags) {
+			match(t, help, `(?m)^ +--`+flag+" ")
+		}
+	}
+}

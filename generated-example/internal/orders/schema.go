@@ -16,10 +16,11 @@ var schema string
 // before anything takes work.
 func applySchemaAtStart(c *lifecycle.Container, db *sql.DB) {
 	c.Append(lifecycle.Hook{
-		Name:    "orders.schema",
-		Stage:   lifecycle.Store,
-		Before:  []string{"sql"}, // stops before it, so starts after it
-		OnStart: func(ctx context.Context) error { return applySchema(ctx, db) },
+		Name:        "orders.schema",
+		Stage:       lifecycle.Store,
+		Before:      []string{"sql"}, // stops before it, so starts after it
+		Independent: true,
+		OnStart:     func(ctx context.Context) error { return applySchema(ctx, db) },
 	})
 }
 

@@ -2,6 +2,7 @@
 package dag
 
 import (
+	"math/big"
 	"slices"
 	"sync"
 )
@@ -13,6 +14,7 @@ type Graph struct {
 	succ, pred [][]int
 	order      []int // nodes, sources first
 	position   []int // the inverse of order
+	spare      []int // for Add to reuse
 }
 
 // Node adds a node and returns its number.
@@ -29,55 +31,61 @@ func (g *Graph) Len() int { return len(g.order) }
 // Add adds an edge, unless it would close a cycle, and reports whether it did.
 func (g *Graph) Add(from, to int) bool {
 	if low, high := g.position[to], g.position[from]; low <= high {
-		ahead := search(from, g.pred, func(n int) bool { return g.position[n] >= low })
-		if _, cycle := ahead[to]; cycle {
-			return false
+		// What leads to from moves ahead of the rest of the span between the two.
+		span, leads := g.order[low:high+1], make([]bool, high-low+1)
+		leads[high-low] = true
+		for i, n := range slices.Backward(span) {
+			for j := 0; leads[i] && j < len(g.pred[n]); j++ {
+				if at := g.position[g.pred[n][j]]; at >= low {
+					leads[at-low] = true
+				}
+			}
+			if leads[0] {
+				return false
+			}
 		}
-		var front, back []int
-		for _, n := range g.order[low : high+1] {
-			if _, ok := ahead[n]; ok {
+		front, back := span[:0], g.spare[:0]
+		for i, n := range span {
+			if leads[i] {
 				front = append(front, n)
 			} else {
 				back = append(back, n)
 			}
 		}
+		g.spare = back
 		for i, n := range append(front, back...) {
-			g.order[low+i], g.position[n] = n, low+i
+			g.position[n] = low + i
 		}
 	}
 	g.succ[from], g.pred[to] = append(g.succ[from], to), append(g.pred[to], from)
 	return true
 }
 
-// search maps each node that can be reached from start to the node before it.
-func search(start int, next [][]int, allowed func(int) bool) map[int]int {
-	via := map[int]int{start: start}
-	for queue := []int{start}; len(queue) > 0; queue = queue[1:] {
-		for _, n := range next[queue[0]] {
-			if _, seen := via[n]; !seen && allowed(n) {
-				via[n] = queue[0]
-				queue = append(queue, n)
-			}
+// Reached returns, for each node, the set of targets that it is or has a path
+// to. Bit i stands for targets[i].
+func (g *Graph) Reached(targets []int) []big.Int {
+	sets := make([]big.Int, g.Len())
+	for i, n := range targets {
+		sets[n].SetBit(&sets[n], i, 1)
+	}
+	for _, n := range slices.Backward(g.order) {
+		for _, next := range g.succ[n] {
+			sets[n].Or(&sets[n], &sets[next])
 		}
 	}
-	return via
-}
-
-func anywhere(int) bool { return true }
-
-// Reaches returns a test for whether a path leads from the node to another, or
-// the two are the same. It does not follow later changes.
-func (g *Graph) Reaches(from int) func(to int) bool {
-	via := search(from, g.succ, anywhere)
-	return func(to int) bool {
-		_, ok := via[to]
-		return ok
-	}
+	return sets
 }
 
 // Path returns a shortest path between two nodes, both included, or nil.
 func (g *Graph) Path(from, to int) []int {
-	via := search(to, g.pred, anywhere)
+	via := map[int]int{to: to}
+	for queue := []int{to}; len(queue) > 0; queue = queue[1:] {
+		for _, n := range g.pred[queue[0]] {
+			if _, seen := via[n]; !seen {
+				via[n], queue = queue[0], append(queue, n)
+			}
+		}
+	}
 	if _, ok := via[from]; !ok {
 		return nil
 	}

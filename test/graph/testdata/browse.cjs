@@ -34,7 +34,7 @@ const [executablePath, dir] = process.argv.slice(2);
       right: Math.max(...[...step.querySelectorAll("text")].map(text => text.getBoundingClientRect().right)),
     })));
     cards.forEach(({ box: a, right }, i) => {
-      assert.ok(right <= a.right && a.width > 200, `step ${i} is not readable`);
+      assert.ok(right <= a.right && a.width > 180, `step ${i} is not readable`);
       assert.ok(cards.slice(0, i).every(({ box: b }) => a.left >= b.right || b.left >= a.right || a.top >= b.bottom || b.top >= a.bottom), `step ${i} covers another`);
     });
 

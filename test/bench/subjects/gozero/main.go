@@ -1,0 +1,33 @@
+// Gozero is a go-zero REST server with its default middleware, logging errors only.
+package main
+
+import (
+	"flag"
+	"net/http"
+	"net/netip"
+	"time"
+
+	"github.com/zeromicro/go-zero/core/conf"
+	"github.com/zeromicro/go-zero/core/logx"
+	"github.com/zeromicro/go-zero/rest"
+
+	"github.com/lastcall/lastcall/test/bench/subjects/shared"
+)
+
+func main() {
+	flag.Parse()
+	var c rest.RestConf
+	logx.Must(conf.FillDefault(&c))
+	addr := netip.MustParseAddrPort(*shared.Addr)
+	c.Name, c.Host, c.Port, c.Log.Level = "bench", addr.Addr().String(), int(addr.Port()), "error"
+	c.CpuThreshold = 0 // or it would shed the benchmark's load
+	if *shared.Sleep > 0 {
+		c.Shutdown.WrapUpTime, c.Shutdown.WaitTime = *shared.Sleep, *shared.Sleep+10*time.Second
+	}
+	server := rest.MustNewServer(c)
+	defer server.Stop()
+	for path, handler := range shared.Routes {
+		server.AddRoute(rest.Route{Method: http.MethodPost, Path: path, Handler: handler})
+	}
+	server.Start()
+}

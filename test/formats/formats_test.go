@@ -1,0 +1,108 @@
+// Package formats reads what users have stored with each release. The fixtures are never edited.
+package formats
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/IBM/sarama"
+	"go.uber.org/fx"
+	"go.uber.org/fx/fxtest"
+
+	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/internal/drill"
+	"github.com/lastcall/lastcall/internal/generate"
+	"github.com/lastcall/lastcall/internal/stopplan"
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/admin"
+	"github.com/lastcall/lastcall/modules/client"
+	"github.com/lastcall/lastcall/modules/grpcserver"
+	"github.com/lastcall/lastcall/modules/httpserver"
+	"github.com/lastcall/lastcall/modules/jobs"
+	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/modules/nacos"
+	"github.com/lastcall/lastcall/modules/redis"
+	"github.com/lastcall/lastcall/modules/sqldb"
+	_ "github.com/lastcall/lastcall/modules/sqldb/postgres"
+	"github.com/lastcall/lastcall/modules/workerpool"
+	"github.com/lastcall/lastcall/modules/zookeeper"
+)
+
+const v1 = "testdata/v1/"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestNoFieldOfAPlanAReportOrARecordIsLost(t *testing.T) {
+	for name, read := range map[string]any{
+		"stop-plan.json": must(stopplan.Read(v1 + "stop-plan.json")).Plan,
+		"report.json":    must(stopplan.ReadReport(v1 + "report.json")),
+		"scaffold.json":  must(generate.ReadRecord(v1)),
+	} {
+		var got, want any
+		must(0, json.Unmarshal(must(json.Marshal(read)), &got))
+		if must(0, json.Unmarshal(must(os.ReadFile(v1+name)), &want)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s reads as:\n%v\nwant:\n%v", name, got, want)
+		}
+	}
+}
+
+func TestTheDrillFileIsRead(t *testing.T) {
+	f := must(drill.ReadFile(v1 + "drill.yaml"))
+	if f.CallerLag != 1500*time.Millisecond || len(f.HTTP.Requests) != 1 || len(f.Kafka.Messages) != 1 || f.Handled == nil || len(f.Never) != 2 {
+		t.Errorf("got %+v", f)
+	}
+}
+
+// A key that no module reads would fail the plan.
+func TestEverySettingIsStillKnown(t *testing.T) {
+	t.Setenv("LASTCALL_CONFIG", v1+"lastcall.yaml")
+	var c *lifecycle.Container
+	nothing := func(context.Context) error { return nil }
+	fxtest.New(t, fx.NopLogger, lifecycle.Module(), fx.Populate(&c),
+		admin.Module(), httpserver.Module(), grpcserver.Module(), nacos.Module(), zookeeper.Module(), client.Module("billing"), workerpool.Module("biz"),
+		jobs.Module(), kafka.Module(), sqldb.Module(), sqldb.Named("reports"), redis.Module(), redis.Named("cache"),
+		fx.Invoke(func(s *jobs.Scheduler, consumers *kafka.Consumers) {
+			must(0, s.Add(jobs.Job{Name: "hourly", Run: nothing}))
+			must(0, s.Add(jobs.Job{Name: "nightly", Run: nothing}))
+			must(0, consumers.Add(kafka.Subscription{Name: "orders", Handler: func(context.Context, *sarama.ConsumerMessage) error { return nil }}))
+		}))
+	plan := must(stopplan.New(must(c.Plan())))
+	if pool, _ := plan.Find("pool.biz"); plan.Timeout != 40*time.Second || plan.Steps[pool].Timeout != 7*time.Second {
+		t.Errorf("got %+v", plan.Plan)
+	}
+}
+
+func TestEveryMetricIsStillServed(t *testing.T) {
+	var (
+		c      *lifecycle.Container
+		served string
+	)
+	scrape := func(context.Context) error {
+		resp, err := http.Get("http://" + c.Addr("admin").String() + "/metrics")
+		if err == nil {
+			defer resp.Body.Close()
+			served = string(must(io.ReadAll(resp.Body)))
+		}
+		return err
+	}
+	fxtest.New(t, lifecycle.Module(), admin.Module(), workerpool.Module("biz"), config.Set("admin.addr", "127.0.0.1:0"), fx.Populate(&c),
+		fx.Invoke(func() { c.Append(lifecycle.Hook{Name: "scrape", Stage: lifecycle.Store, OnStop: scrape}) }),
+	).RequireStart().RequireStop()
+	for name := range strings.FieldsSeq(string(must(os.ReadFile(v1 + "metrics.txt")))) {
+		if !strings.Contains(served, "# TYPE "+name+" ") {
+			t.Errorf("%s is gone", name)
+		}
+	}
+}

@@ -1,0 +1,37 @@
+# What "scaffold drill" sends while it restarts the service, and how it checks the work.
+# ${id} becomes a number that is new for each request or message.
+version: 1
+
+# How long callers keep the address of a replica that has left.
+# Nacos 2 pushes a change after 0.5s, and retries after 1s.
+caller_lag: 1.5s
+
+http:
+  rate: 50 # a second, over all replicas
+  requests:
+    - method: POST
+      path: /orders
+      headers:
+        Content-Type: application/json
+      body: '{"item":"${id}","quantity":1}'
+      status: 202
+
+kafka:
+  rate: 50
+  messages:
+    - topic: orders.placed
+      key: '${id}'
+      value: '{"id":"${id}","item":"${id}","quantity":1}'
+
+# The ids whose work is done, and how many times each was handled.
+handled:
+  sql: SELECT item, 1 + repeats FROM orders WHERE status = 'completed'
+
+# Each of these must find no rows.
+never:
+  an order completed twice:
+    sql: SELECT order_id FROM completions GROUP BY order_id HAVING count(*) > 1
+  an order half written:
+    sql: >-
+      SELECT o.id FROM orders o LEFT JOIN (SELECT DISTINCT order_id FROM completions) c ON c.order_id = o.id
+      WHERE (o.status = 'completed') <> (c.order_id IS NOT NULL)
