@@ -24,7 +24,7 @@ func TestNamedStoresGetEmbeddedServersOfTheirOwn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.close() //nolint:errcheck // devstack's own tests cover it
+	defer s.close()
 	named := s.settings["redis.named.sessions.addrs"]
 	if len(s.settings) != 2 || !strings.HasPrefix(named, "127.0.0.1:") || named == s.settings["redis.addrs"] {
 		t.Errorf("got %v", s.settings)

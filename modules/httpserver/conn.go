@@ -50,6 +50,8 @@ type conn struct {
 	http2    bool
 	draining bool
 	deadline time.Time // for reads, as set by net/http or a hijacker
+	applied  time.Time // for reads, as the socket has it
+	alarm    alarm
 	limit    time.Time // for reads, as set by the drain
 	extended bool      // the limit has passed, and was moved for a last look
 }
@@ -193,25 +195,8 @@ func (c *conn) afterHandshake(secure *tls.Conn) {
 	}
 }
 
-func (c *conn) SetReadDeadline(t time.Time) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.deadline = t
-	return c.applyDeadline()
-}
-
-func (c *conn) SetDeadline(t time.Time) error {
-	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
-}
-
-func (c *conn) applyDeadline() error {
-	if !c.limit.IsZero() && (c.deadline.IsZero() || c.limit.Before(c.deadline)) {
-		return c.TCPConn.SetReadDeadline(c.limit)
-	}
-	return c.TCPConn.SetReadDeadline(c.deadline)
-}
-
 func (c *conn) Close() error {
 	defer c.set.remove(c)
+	defer c.silence()
 	return c.TCPConn.Close()
 }

@@ -21,7 +21,7 @@ func Example() {
 	defer stack.Close()
 
 	billed := make(chan string, 1)
-	bill := func(_ context.Context, msg *sarama.ConsumerMessage) error {
+	var bill kafka.Handler = func(_ context.Context, msg *sarama.ConsumerMessage) error {
 		billed <- string(msg.Key)
 		return nil
 	}

@@ -47,7 +47,7 @@ func (c Config) sarama(src *config.Source, key string, tune func(*sarama.Config)
 		return nil, fmt.Errorf("settings %s: sarama skips a message that is larger than Consumer.Fetch.Max; leave that 0", key)
 	}
 	group := conf.Consumer.Group.Rebalance
-	if slices.ContainsFunc(append(group.GroupStrategies, group.Strategy), isCooperative) { //nolint:staticcheck // sarama still obeys Strategy
+	if slices.ContainsFunc(append(group.GroupStrategies, group.Strategy), isCooperative) { // sarama still obeys Strategy
 		return nil, fmt.Errorf("settings %s: cooperative rebalancing is not supported; use the range, round-robin or sticky strategy", key)
 	}
 	return conf, nil

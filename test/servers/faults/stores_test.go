@@ -4,6 +4,7 @@ package faults
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -24,7 +25,7 @@ func sqlBackend(kind realserver.Kind) func(*testing.T) backend {
 
 func redisBackend(servers []*realserver.Server, settings ...string) backend {
 	b := backend{step: "redis", servers: servers}
-	b.settings = append(settings, "REDIS_ADDRS="+b.addr(), "REDIS_PASSWORD="+password, "REDIS_START_TIMEOUT=5m")
+	b.settings = append(slices.Clip(settings), "REDIS_ADDRS="+b.addr(), "REDIS_PASSWORD="+password, "REDIS_START_TIMEOUT=5m")
 	return b
 }
 
