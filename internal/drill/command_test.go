@@ -76,6 +76,7 @@ func drillServer(t *testing.T, behave string, change func(*Options)) (Result, er
 		Replicas: 2, Restarts: 1, Signal: Term, Steady: time.Second, Timeout: time.Minute,
 	}
 	o.File.CallerLag = 500 * time.Millisecond
+	o.File.HTTP.Rate = 20 // a dozen drills run at once, and more would fill two cores under the race detector
 	change(&o)
 	return Run(context.Background(), o, io.Discard)
 }
@@ -118,7 +119,7 @@ func TestAnyServerIsDrilled(t *testing.T) {
 			var out strings.Builder
 			r.Print(&out)
 			found := slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Kind == c.finding })
-			if r.Passed != (c.finding == "") || found == r.Passed || r.Requests.Sent < 100 || !strings.Contains(out.String(), c.printed) {
+			if r.Passed != (c.finding == "") || found == r.Passed || r.Requests.Sent < 20 || !strings.Contains(out.String(), c.printed) {
 				t.Errorf("want the finding %q, and %q in:\n%s", c.finding, c.printed, &out)
 			}
 		}

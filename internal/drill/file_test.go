@@ -13,7 +13,7 @@ const smallFile = "version: 1\nhttp:\n  requests:\n    - method: post\n      pat
 
 func TestAFileIsReadAsEditorsSaveIt(t *testing.T) {
 	want := File{
-		Version: 1, CallerLag: time.Second, Kafka: KafkaLoad{Rate: 100},
+		Version: 1, CallerLag: time.Second, Kafka: KafkaLoad{Rate: 100}, GRPC: GRPCLoad{Rate: 100, Timeout: 30 * time.Second},
 		HTTP: HTTPLoad{Rate: 100, Timeout: 30 * time.Second, Requests: []Request{{Method: "POST", Path: "/a", Body: "${id}"}}},
 	}
 	for name, text := range map[string]string{
