@@ -197,6 +197,9 @@ func (d *drill) start(ctx context.Context) (err error) {
 		}
 	}
 	d.view.catchUp()
+	if d.registry.name != orchestrator.name {
+		sleep(ctx, d.File.CallerLag) // replicas that call each other have to hear of each other too
+	}
 	if d.File.sendsCalls() {
 		if d.grpc, err = newGRPCCalls(ctx, d.File.GRPC, d.serving[0]); err != nil {
 			return err

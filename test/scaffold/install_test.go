@@ -11,55 +11,43 @@ import (
 	"testing"
 
 	"github.com/lastcall/lastcall/internal/library"
+	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
 )
-
-// copyCheckout copies what the command is built from.
-func copyCheckout(t *testing.T) string {
-	t.Helper()
-	dir := t.TempDir()
-	for _, name := range []string{"cmd", "config", "internal", "lifecycle", "modules", "templates", "test/servers"} {
-		must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(checkout, name))))
-	}
-	for _, name := range []string{"go.mod", "go.sum", "LICENSE", "source.go"} {
-		write(t, dir, name, read(t, checkout, name))
-	}
-	return dir
-}
 
 // tryTheService follows the printed advice: it places an order, sees it
 // completed, and presses Ctrl-C.
-func tryTheService(s *session) {
-	t := s.t
+func tryTheService(s *shell.Session) {
+	t := s.T
 	t.Helper()
-	url, body := s.curlLine()
-	reply := call(http.MethodPost, url, body)
+	url, body := s.CurlLine()
+	reply := shell.Call(http.MethodPost, url, body)
 	id := regexp.MustCompile(`^20[12] {"id":"(\w+)"`).FindStringSubmatch(reply)
 	if id == nil {
 		t.Fatalf("POST %s: %s", url, reply)
 	}
-	get := func() string { return call(http.MethodGet, url+"/"+id[1], "") }
-	s.until("the order to be completed", func() bool { return strings.Contains(get(), "completed") })
-	match(t, get(), `^200 {"id":"`+id[1]+`","item":"tea","quantity":2,"status":"completed"}`)
-	match(t, call(http.MethodGet, url+"/unknown", ""), "^404 ")
+	get := func() string { return shell.Call(http.MethodGet, url+"/"+id[1], "") }
+	s.Until("the order to be completed", func() bool { return strings.Contains(get(), "completed") })
+	shell.Match(t, get(), `^200 {"id":"`+id[1]+`","item":"tea","quantity":2,"status":"completed"}`)
+	shell.Match(t, shell.Call(http.MethodGet, url+"/unknown", ""), "^404 ")
 	for _, bad := range []string{`{`, `{"item":"tea"}`, `{"item":"a\u0000","quantity":1}`} {
-		match(t, call(http.MethodPost, url, bad), "^400 .*invalid order")
+		shell.Match(t, shell.Call(http.MethodPost, url, bad), "^400 .*invalid order")
 	}
-	s.ctrlC()
-	match(t, s.exit(0), "Stopped in", "Nothing was forced")
+	s.CtrlC()
+	shell.Match(t, s.Exit(0), "Stopped in", "Nothing was forced")
 }
 
 func TestACopiedBinaryNeedsNoCheckout(t *testing.T) {
 	t.Parallel()
-	source, home := copyCheckout(t), t.TempDir()
-	succeed(t, command(source, "go", "build", "-o", home, "./cmd/scaffold"))
-	must(t, os.RemoveAll(source))
+	source, home := shell.CopyCheckout(t), t.TempDir()
+	shell.Succeed(t, shell.Command(source, "go", "build", "-o", home, "./cmd/scaffold"))
+	shell.Must(t, os.RemoveAll(source))
 
-	tryTheService(start(t, withEnv(command(home, "./scaffold", "new", "orders", "--run"), quick...)))
+	tryTheService(shell.Start(t, shell.WithEnv(shell.Command(home, "./scaffold", "new", "orders", "--run"), shell.Quick...)))
 }
 
 func TestGoInstallFromAGitRepository(t *testing.T) {
 	t.Parallel()
-	repo, home := copyCheckout(t), t.TempDir()
+	repo, home := shell.CopyCheckout(t), t.TempDir()
 	env := []string{
 		"GOBIN=" + home, "GOPRIVATE=" + library.Module,
 		// git is sent to the local repository, and can reach nothing else.
@@ -67,7 +55,7 @@ func TestGoInstallFromAGitRepository(t *testing.T) {
 	}
 	run := func(dir, name string, args ...string) string {
 		t.Helper()
-		return strings.TrimSpace(succeed(t, withEnv(command(dir, name, args...), env...)))
+		return strings.TrimSpace(shell.Succeed(t, shell.WithEnv(shell.Command(dir, name, args...), env...)))
 	}
 	run(home, "git", "config", "--global", "url.file://"+repo+".insteadOf", "https://"+library.Module)
 	run(repo, "git", "init", "--initial-branch=main")
@@ -79,17 +67,17 @@ func TestGoInstallFromAGitRepository(t *testing.T) {
 
 	run(home, "go", "install", library.Module+"/cmd/scaffold@"+commit)
 	version := strings.TrimPrefix(run(home, "./scaffold", "--version"), "scaffold version ")
-	match(t, version, `^v0\.0\.0-\d+-`+commit+"$")
+	shell.Match(t, version, `^v0\.0\.0-\d+-`+commit+"$")
 
 	// That version can stand in for the copy of the library.
 	run(home, "./scaffold", "new", "pinned", "--with", "http", "--runtime", version)
-	if files := tree(t, filepath.Join(home, "pinned")); strings.Contains(files["go.mod"], "replace") || files[library.Dir+"/go.mod"] != "" {
+	if files := shell.Tree(t, filepath.Join(home, "pinned")); strings.Contains(files["go.mod"], "replace") || files[library.Dir+"/go.mod"] != "" {
 		t.Errorf("the service has a copy of the library, or a replace:\n%s", files["go.mod"])
 	}
 	run(filepath.Join(home, "pinned"), "go", "vet", "./...")
 
-	must(t, os.RemoveAll(repo))
-	tryTheService(start(t, withEnv(command(home, "./scaffold", "new", "orders", "--with", "http", "--run"), quick...)))
+	shell.Must(t, os.RemoveAll(repo))
+	tryTheService(shell.Start(t, shell.WithEnv(shell.Command(home, "./scaffold", "new", "orders", "--with", "http", "--run"), shell.Quick...)))
 }
 
 // forget removes the commit from the module cache. A cache of the test's own
@@ -97,10 +85,10 @@ func TestGoInstallFromAGitRepository(t *testing.T) {
 func forget(t *testing.T, modCache, commit string) {
 	for _, pattern := range []string{library.Module + "@*", "cache/download/" + library.Module + "/@v/*"} {
 		paths, err := filepath.Glob(filepath.Join(modCache, pattern+commit+"*"))
-		must(t, err)
+		shell.Must(t, err)
 		for _, path := range paths {
-			succeed(t, command(modCache, "chmod", "-R", "u+w", path))
-			must(t, os.RemoveAll(path))
+			shell.Succeed(t, shell.Command(modCache, "chmod", "-R", "u+w", path))
+			shell.Must(t, os.RemoveAll(path))
 		}
 	}
 }

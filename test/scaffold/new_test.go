@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"golang.org/x/mod/modfile"
+
+	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
 )
 
 var update = flag.Bool("update", false, "rewrite generated-example")
@@ -25,17 +27,17 @@ func TestTheExampleIsWhatNewWrites(t *testing.T) {
 	// The example takes the library from "..", so it is written into a likeness of the checkout.
 	parent := t.TempDir()
 	for _, name := range []string{"go.mod", "go.sum", "config", "internal", "lifecycle", "modules", "test"} {
-		must(t, os.Symlink(filepath.Join(checkout, name), filepath.Join(parent, name)))
+		shell.Must(t, os.Symlink(filepath.Join(shell.Checkout, name), filepath.Join(parent, name)))
 	}
-	succeed(t, command(parent, scaffold, "new", "generated-example", "--module", "example.com/orders", "--runtime", ".."))
-	fresh, committed := filepath.Join(parent, "generated-example"), filepath.Join(checkout, "generated-example")
-	want := tree(t, fresh)
+	shell.Succeed(t, shell.Command(parent, shell.Scaffold, "new", "generated-example", "--module", "example.com/orders", "--runtime", ".."))
+	fresh, committed := filepath.Join(parent, "generated-example"), filepath.Join(shell.Checkout, "generated-example")
+	want := shell.Tree(t, fresh)
 	if *update {
-		must(t, os.RemoveAll(committed))
-		must(t, os.CopyFS(committed, os.DirFS(fresh)))
+		shell.Must(t, os.RemoveAll(committed))
+		shell.Must(t, os.CopyFS(committed, os.DirFS(fresh)))
 	}
 
-	got := tree(t, committed)
+	got := shell.Tree(t, committed)
 	delete(got, "orders") // what "go build" leaves there, and git ignores
 	// go.sum and the indirect requirements also cover what the library's own tests
 	// import, which is nothing to the example. If they fall short of what it
@@ -52,15 +54,15 @@ func TestTheExampleIsWhatNewWrites(t *testing.T) {
 			t.Errorf("generated-example/%s is stale; run: go test ./test/scaffold -run TheExample -update", name)
 		}
 	}
-	succeed(t, withEnv(command(committed, "go", "test", "-count=1", "./..."), "GOWORK=off"))
+	shell.Succeed(t, shell.WithEnv(shell.Command(committed, "go", "test", "-count=1", "./..."), "GOWORK=off"))
 }
 
 func TestARefusalLeavesTheTreeAsItWas(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	write(t, dir, "full/.env", "mine")
-	write(t, dir, "file", "mine")
-	before := tree(t, dir)
+	shell.Write(t, dir, "full/.env", "mine")
+	shell.Write(t, dir, "file", "mine")
+	before := shell.Tree(t, dir)
 	for _, c := range []struct {
 		args   string
 		status int
@@ -81,8 +83,8 @@ func TestARefusalLeavesTheTreeAsItWas(t *testing.T) {
 		{"dev missing", 1, "missing is not a directory"},
 		{"dev full", 1, "not in a Go module"},
 	} {
-		match(t, start(t, command(dir, scaffold, strings.Fields(c.args)...)).exit(c.status), c.want)
-		if after := tree(t, dir); !maps.Equal(after, before) {
+		shell.Match(t, shell.Start(t, shell.Command(dir, shell.Scaffold, strings.Fields(c.args)...)).Exit(c.status), c.want)
+		if after := shell.Tree(t, dir); !maps.Equal(after, before) {
 			t.Fatalf("scaffold %s left %v", c.args, slices.Sorted(maps.Keys(after)))
 		}
 	}
@@ -96,9 +98,9 @@ func TestAFailureLeavesNothing(t *testing.T) {
 	} {
 		for _, target := range []string{"a/b/orders", "."} {
 			dir := t.TempDir()
-			cmd := withEnv(command(dir, scaffold, "new", target, "--module", "orders"), env...)
-			match(t, start(t, cmd).exit(1), want)
-			if left := tree(t, dir); len(left) > 0 {
+			cmd := shell.WithEnv(shell.Command(dir, shell.Scaffold, "new", target, "--module", "orders"), env...)
+			shell.Match(t, shell.Start(t, cmd).Exit(1), want)
+			if left := shell.Tree(t, dir); len(left) > 0 {
 				t.Errorf("new %s left %v", target, slices.Sorted(maps.Keys(left)))
 			}
 		}
@@ -118,42 +120,42 @@ func TestAnInterruptionLeavesNothing(t *testing.T) {
 
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		dir, before := t.TempDir(), len(asked)
-		s := start(t, withEnv(command(dir, scaffold, "new", "a/orders"), "GOPROXY="+proxy.URL, "GOMODCACHE="+t.TempDir()))
-		s.until("a download", func() bool { return len(asked) > before })
+		s := shell.Start(t, shell.WithEnv(shell.Command(dir, shell.Scaffold, "new", "a/orders"), "GOPROXY="+proxy.URL, "GOMODCACHE="+t.TempDir()))
+		s.Until("a download", func() bool { return len(asked) > before })
 		s.Signal(sig)
-		match(t, s.exit(1), "interrupted")
-		if left := tree(t, dir); len(left) > 0 {
+		shell.Match(t, s.Exit(1), "interrupted")
+		if left := shell.Tree(t, dir); len(left) > 0 {
 			t.Errorf("%v left %v", sig, slices.Sorted(maps.Keys(left)))
 		}
-		eventually(t, "the go command to end", func() bool { return len(hungUp) == len(asked) })
+		shell.Eventually(t, "the go command to end", func() bool { return len(hungUp) == len(asked) })
 	}
 }
 
 func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "billing")
-	must(t, os.Mkdir(dir, 0o750))
+	shell.Must(t, os.Mkdir(dir, 0o750))
 	before, err := os.Stat(dir)
-	must(t, err)
-	out := succeed(t, command(dir, scaffold, "new", ".", "--with", "nacos", "--callers", "ribbon"))
-	match(t, out, "Added http", "Wrote the service billing")
+	shell.Must(t, err)
+	out := shell.Succeed(t, shell.Command(dir, shell.Scaffold, "new", ".", "--with", "nacos", "--callers", "ribbon"))
+	shell.Match(t, out, "Added http", "Wrote the service billing")
 
 	if after, err := os.Stat(dir); err != nil || !os.SameFile(before, after) || after.Mode() != before.Mode() {
 		t.Errorf("the directory was replaced or changed: %v", err)
 	}
-	files := tree(t, dir)
-	match(t, files["scaffold.json"], `"version": 1`, `"with": \[\s+"http",\s+"nacos"\s+\]`, `"callers": "ribbon"`)
-	match(t, files["lastcall.yaml"], "timeout: 60s", "min: 31s", "max: 31s")
-	match(t, files["third_party/lastcall/LICENSE"], "Apache License")
+	files := shell.Tree(t, dir)
+	shell.Match(t, files["scaffold.json"], `"version": 1`, `"with": \[\s+"http",\s+"nacos"\s+\]`, `"callers": "ribbon"`)
+	shell.Match(t, files["lastcall.yaml"], "timeout: 60s", "min: 31s", "max: 31s")
+	shell.Match(t, files["third_party/lastcall/LICENSE"], "Apache License")
 	for name, text := range files {
 		if strings.HasPrefix(name, ".scaffold-") || strings.Contains(text, dir) ||
 			strings.HasPrefix(name, "third_party/") && (strings.HasSuffix(name, "_test.go") || strings.Contains(name, "test/") || strings.Contains(name, "testdata/")) {
 			t.Errorf("%s should not be there, or holds the directory's path", name)
 		}
 	}
-	succeed(t, command(dir, "go", "mod", "tidy", "-diff"))
+	shell.Succeed(t, shell.Command(dir, "go", "mod", "tidy", "-diff"))
 
-	pinned := requirements(t, read(t, checkout, "go.mod"))
+	pinned := requirements(t, shell.Read(t, shell.Checkout, "go.mod"))
 	for path, got := range requirements(t, files["go.mod"]) {
 		if want, ok := pinned[path]; ok && got != want {
 			t.Errorf("%s is at %s, and at %s in the library", path, got, want)
@@ -164,7 +166,7 @@ func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
 func requirements(t *testing.T, goMod string) map[string]string {
 	t.Helper()
 	mod, err := modfile.Parse("go.mod", []byte(goMod), nil)
-	must(t, err)
+	shell.Must(t, err)
 	versions := map[string]string{}
 	for _, r := range mod.Require {
 		versions[r.Mod.Path] = r.Mod.Version
@@ -185,7 +187,7 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 		"__complete new x --db m":        "mysql",
 		"__complete new x --callers s":   "spring-cloud",
 	} {
-		match(t, succeed(t, command(t.TempDir(), scaffold, strings.Fields(args)...)), want)
+		shell.Match(t, shell.Succeed(t, shell.Command(t.TempDir(), shell.Scaffold, strings.Fields(args)...)), want)
 	}
 }
 
@@ -198,9 +200,9 @@ func TestEveryReleasedFlagIsStillThere(t *testing.T) {
 		"drill":   "replicas restarts signal caller-lag request-rate message-rate file command steady timeout logs json dry-run",
 		"upgrade": "dry-run",
 	} {
-		help := run(t, checkout, name+" --help", 0)
+		help := shell.Run(t, shell.Checkout, name+" --help", 0)
 		for flag := range strings.FieldsSeq(flags) {
-			match(t, help, `(?m)^ +--`+flag+" ")
+			shell.Match(t, help, `(?m)^ +--`+flag+" ")
 		}
 	}
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package scaffold_test
+package combinations_test
 
 import (
 	"maps"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/library"
+	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
 )
 
 // covering, with generated-example, has each template and each of their
@@ -26,7 +27,7 @@ func combinations(t *testing.T) map[string]generate.Record {
 	add := func(db string, with ...string) {
 		options := generate.Options{Dir: "x", With: with, DB: db, Callers: generate.Callers[len(all)%len(generate.Callers)]}
 		record, _, err := options.Resolve()
-		must(t, err)
+		shell.Must(t, err)
 		name := strings.TrimSuffix(strings.Join(record.With, "-")+"."+db, ".")
 		record.Module += "/" + name
 		all[name] = record
@@ -60,30 +61,30 @@ func combinations(t *testing.T) map[string]generate.Record {
 }
 
 // All the services are packages of one module, so that the go command compiles
-// what they share once. Linking their tests is what takes time, and is done for
-// all of them only if SCAFFOLD_TEST_ALL is set.
+// what they share once. Linking their tests and linting take time, and are done
+// for all of them only if SCAFFOLD_TEST_ALL is set.
 func TestEveryCombination(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "x")
-	succeed(t, command(checkout, scaffold, "new", dir, "--runtime", checkout))
+	shell.Succeed(t, shell.Command(shell.Checkout, shell.Scaffold, "new", dir, "--runtime", shell.Checkout))
 	for _, name := range []string{"main.go", "main_test.go", "plan_test.go", "dev.go", "internal"} {
-		must(t, os.RemoveAll(filepath.Join(dir, name)))
+		shell.Must(t, os.RemoveAll(filepath.Join(dir, name)))
 	}
 	all := combinations(t)
 	for name, record := range all {
 		files, err := generate.Render(record)
-		must(t, err)
-		must(t, files.Write(filepath.Join(dir, name)))
+		shell.Must(t, err)
+		shell.Must(t, files.Write(filepath.Join(dir, name)))
 	}
-	succeed(t, command(dir, "go", "mod", "tidy"))
+	shell.Succeed(t, shell.Command(dir, "go", "mod", "tidy"))
 
 	t.Run("passes vet", func(t *testing.T) {
-		succeed(t, command(dir, "go", "vet", "./..."))
+		shell.Succeed(t, shell.Command(dir, "go", "vet", "./..."))
 	})
 
 	t.Run("links only what it uses", func(t *testing.T) {
 		deps := map[string][]string{}
-		for line := range strings.Lines(succeed(t, command(dir, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./..."))) {
+		for line := range strings.Lines(shell.Succeed(t, shell.Command(dir, "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./..."))) {
 			paths := strings.Fields(line)
 			deps[paths[0]] = paths[1:]
 		}
@@ -113,17 +114,18 @@ func TestEveryCombination(t *testing.T) {
 		}
 	})
 
+	names := covering
+	if os.Getenv("SCAFFOLD_TEST_ALL") != "" {
+		names = slices.Sorted(maps.Keys(all))
+	}
+
 	t.Run("passes its own tests", func(t *testing.T) {
-		names := covering
-		if os.Getenv("SCAFFOLD_TEST_ALL") != "" {
-			names = slices.Sorted(maps.Keys(all))
-		}
 		for batch := range slices.Chunk(names, 8) {
 			args := []string{"test", "-vet=off", "-ldflags=-s -w"}
 			for _, name := range batch {
 				args = append(args, "./"+name)
 			}
-			out := succeed(t, command(dir, "go", args...))
+			out := shell.Succeed(t, shell.Command(dir, "go", args...))
 			if strings.Contains(out, "no test") {
 				t.Errorf("a service has no tests:\n%s", out)
 			}
@@ -135,6 +137,10 @@ func TestEveryCombination(t *testing.T) {
 		if linter == "" {
 			t.Skip("SCAFFOLD_TEST_LINTER does not name a golangci-lint binary")
 		}
-		succeed(t, command(dir, linter, "run", "--allow-parallel-runners", "--config", filepath.Join(checkout, ".golangci.yml"), "./..."))
+		args := []string{"run", "--allow-parallel-runners", "--config", filepath.Join(shell.Checkout, ".golangci.yml")}
+		for _, name := range names {
+			args = append(args, "./"+name+"/...")
+		}
+		shell.Succeed(t, shell.Command(dir, linter, args...))
 	})
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package scaffold_test
+package run_test
 
 import (
 	"bytes"
@@ -16,17 +16,11 @@ import (
 	"testing"
 
 	"github.com/lastcall/lastcall/internal/drill"
+	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
 )
 
-func newService(t *testing.T, args ...string) string {
-	t.Helper()
-	dir := filepath.Join(t.TempDir(), "orders")
-	succeed(t, command(checkout, scaffold, append([]string{"new", dir, "--runtime", checkout}, args...)...))
-	return dir
-}
-
 func drillCommand(dir, args string) *exec.Cmd {
-	return command(dir, scaffold, append([]string{"drill"}, strings.Fields(args)...)...)
+	return shell.Command(dir, shell.Scaffold, append([]string{"drill"}, strings.Fields(args)...)...)
 }
 
 // drillResult runs a drill that is to end with that status, and reads its JSON.
@@ -51,11 +45,11 @@ func drillResult(t *testing.T, cmd *exec.Cmd, status int) (result drill.Result, 
 // This drill runs on the servers that DEVSTACK_* names, if it names any.
 func TestDrillPassesTheSample(t *testing.T) {
 	t.Parallel()
-	dir := newService(t, "--db", cmp.Or(os.Getenv("DEVSTACK_SQL_DRIVER"), "postgres"))
-	cmd := withEnv(drillCommand(dir, "--steady 1s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s")
+	dir := shell.NewService(t, "--db", cmp.Or(os.Getenv("DEVSTACK_SQL_DRIVER"), "postgres"))
+	cmd := shell.WithEnv(drillCommand(dir, "--steady 1s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s")
 	for _, v := range os.Environ() {
 		if strings.HasPrefix(v, "DEVSTACK_") {
-			withEnv(cmd, v)
+			shell.WithEnv(cmd, v)
 		}
 	}
 	r, _ := drillResult(t, cmd, 0)
@@ -77,22 +71,22 @@ func TestDrillPassesTheSample(t *testing.T) {
 
 func TestDrillCatchesAShortWaitAndItsCureWorks(t *testing.T) {
 	t.Parallel()
-	dir := newService(t, "--with", "nacos")
+	dir := shell.NewService(t, "--with", "nacos")
 	const args = "--replicas 1 --steady 500ms --caller-lag 2s"
-	out := start(t, withEnv(drillCommand(dir, args), "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s")).exit(1)
-	match(t, out, `(?m)^  requests .*refused: \d+`, "Callers keep an address for 2s", "only answers and offsets were checked")
+	out := shell.Start(t, shell.WithEnv(drillCommand(dir, args), "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s")).Exit(1)
+	shell.Match(t, out, `(?m)^  requests .*refused: \d+`, "Callers keep an address for 2s", "only answers and offsets were checked")
 	cure := regexp.MustCompile(`Set shutdown.wait.min to (\w+)`).FindStringSubmatch(out)
 	if cure == nil {
 		t.Fatalf("found no cure in:\n%s", out)
 	}
-	out = succeed(t, withEnv(drillCommand(dir, args), "LASTCALL_SHUTDOWN_WAIT_MIN="+cure[1]))
-	match(t, out, "Passed", `(?m)^  1 +restart 1 +\S+ +wait \S+ +exit status 0`)
+	out = shell.Succeed(t, shell.WithEnv(drillCommand(dir, args), "LASTCALL_SHUTDOWN_WAIT_MIN="+cure[1]))
+	shell.Match(t, out, "Passed", `(?m)^  1 +restart 1 +\S+ +wait \S+ +exit status 0`)
 }
 
 func TestDrillShowsThatAKillCostsRequestsAndNoMessage(t *testing.T) {
 	t.Parallel()
-	cmd := drillCommand(newService(t), "--signal kill --replicas 2 --restarts 1 --steady 1s")
-	r, kinds := drillResult(t, withEnv(cmd, "LASTCALL_KAFKA_CONSUMER_ORDERS_SESSION_TIMEOUT=6s"), 1)
+	cmd := drillCommand(shell.NewService(t), "--signal kill --replicas 2 --restarts 1 --steady 1s")
+	r, kinds := drillResult(t, shell.WithEnv(cmd, "LASTCALL_KAFKA_CONSUMER_ORDERS_SESSION_TIMEOUT=6s"), 1)
 	if !slices.Contains(kinds, "hard_stop") || r.Requests.Failures["refused"] == 0 || r.Stops[0].Exit != "signal: killed" {
 		t.Error("the kill is not blamed for failed requests")
 	}
@@ -106,11 +100,11 @@ func TestDrillShowsThatAKillCostsRequestsAndNoMessage(t *testing.T) {
 
 func TestDrillCatchesAnEarlyAcknowledgement(t *testing.T) {
 	t.Parallel()
-	dir := newService(t, "--with", "kafka,sql")
+	dir := shell.NewService(t, "--with", "kafka,sql")
 	const file = "internal/orders/events.go"
-	write(t, dir, file, strings.Replace(read(t, dir, file), "return s.complete(ctx, o)", "go s.complete(context.WithoutCancel(ctx), o)\n\treturn nil", 1))
+	shell.Write(t, dir, file, strings.Replace(shell.Read(t, dir, file), "return s.complete(ctx, o)", "go s.complete(context.WithoutCancel(ctx), o)\n\treturn nil", 1))
 
-	r, kinds := drillResult(t, withEnv(drillCommand(dir, "--replicas 1 --restarts 2 --steady 5s"), "LASTCALL_APP_WORK_TIME=3s"), 1)
+	r, kinds := drillResult(t, shell.WithEnv(drillCommand(dir, "--replicas 1 --restarts 2 --steady 5s"), "LASTCALL_APP_WORK_TIME=3s"), 1)
 	// The offsets, and the service's own reports, say that all is well.
 	if !slices.Equal(kinds, []string{"early_acknowledgement"}) || r.Messages.Uncommitted != 0 || r.Messages.Work.Lost == 0 {
 		t.Errorf("found %v", kinds)
@@ -121,20 +115,20 @@ func TestDrillLeavesNoProcessWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	dir, tmp := t.TempDir(), t.TempDir()
 	// It never listens, ignores SIGTERM, and has a child.
-	write(t, dir, "server", "trap '' TERM INT\nsleep 600 &\necho $$ $! > pids.tmp\nmv pids.tmp pids\nwait\n")
+	shell.Write(t, dir, "server", "trap '' TERM INT\nsleep 600 &\necho $$ $! > pids.tmp\nmv pids.tmp pids\nwait\n")
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
-		must(t, os.RemoveAll(filepath.Join(dir, "pids")))
-		s := start(t, withEnv(command(dir, scaffold, "drill", "--command", "sh server"), "TMPDIR="+tmp))
-		s.until("the server", func() bool {
+		shell.Must(t, os.RemoveAll(filepath.Join(dir, "pids")))
+		s := shell.Start(t, shell.WithEnv(shell.Command(dir, shell.Scaffold, "drill", "--command", "sh server"), "TMPDIR="+tmp))
+		s.Until("the server", func() bool {
 			_, err := os.Stat(filepath.Join(dir, "pids"))
 			return err == nil
 		})
 		s.Signal(sig)
-		match(t, s.exit(1), "interrupted")
-		for _, pid := range strings.Fields(read(t, dir, "pids")) {
-			eventually(t, "process "+pid+" to end", func() bool { return gone(pid) })
+		shell.Match(t, s.Exit(1), "interrupted")
+		for _, pid := range strings.Fields(shell.Read(t, dir, "pids")) {
+			shell.Eventually(t, "process "+pid+" to end", func() bool { return gone(pid) })
 		}
-		if left := tree(t, tmp); len(left) > 0 {
+		if left := shell.Tree(t, tmp); len(left) > 0 {
 			t.Errorf("%v left %v", sig, left)
 		}
 	}
@@ -143,7 +137,7 @@ func TestDrillLeavesNoProcessWhenInterrupted(t *testing.T) {
 func TestDrillRefusesWhatCannotWork(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	write(t, dir, "kafka.yaml", "version: 1\nkafka:\n  messages:\n    - topic: t\n")
+	shell.Write(t, dir, "kafka.yaml", "version: 1\nkafka:\n  messages:\n    - topic: t\n")
 	for _, c := range []struct {
 		args   string
 		status int
@@ -163,13 +157,13 @@ func TestDrillRefusesWhatCannotWork(t *testing.T) {
 		{"--file kafka.yaml", 1, "not in a Go module"},
 		{"--file kafka.yaml --message-rate 7 --dry-run", 0, `7 messages a second:\s+to t`},
 	} {
-		match(t, start(t, drillCommand(dir, c.args)).exit(c.status), c.want)
+		shell.Match(t, shell.Start(t, drillCommand(dir, c.args)).Exit(c.status), c.want)
 	}
 }
 
 func TestDrillCoversGRPCTheClientAndJobs(t *testing.T) {
 	t.Parallel()
-	r, _ := drillResult(t, withEnv(drillCommand(newService(t, "--with", "grpc,client,jobs,sql"), "--replicas 2 --steady 3s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s"), 0)
+	r, _ := drillResult(t, shell.WithEnv(drillCommand(shell.NewService(t, "--with", "grpc,client,jobs,sql"), "--replicas 2 --steady 3s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s"), 0)
 	if q := r.Requests; q.Work.Checked == 0 || q.Work.Checked >= q.Sent {
 		t.Error("the reads through the client are not told from the orders")
 	}
@@ -177,19 +171,19 @@ func TestDrillCoversGRPCTheClientAndJobs(t *testing.T) {
 
 func TestDrillFindsReplicasInZooKeeperAndCatchesAShortWaitOverGRPC(t *testing.T) {
 	t.Parallel()
-	dir := newService(t, "--with", "grpc,zookeeper")
-	match(t, start(t, command(dir, scaffold, "dev")).exit(1), "no embedded ZooKeeper", "DEVSTACK_ZOOKEEPER=")
+	dir := shell.NewService(t, "--with", "grpc,zookeeper")
+	shell.Match(t, shell.Start(t, shell.Command(dir, shell.Scaffold, "dev")).Exit(1), "no embedded ZooKeeper", "DEVSTACK_ZOOKEEPER=")
 	server := "DEVSTACK_ZOOKEEPER=" + os.Getenv("DEVSTACK_ZOOKEEPER")
 	if os.Getenv("DEVSTACK_ZOOKEEPER") == "" {
 		t.Skip("the rest needs a real ZooKeeper; use: go run ./test/servers run -- go test ...")
 	}
 	const args = "--replicas 1 --steady 500ms"
-	if r, _ := drillResult(t, withEnv(drillCommand(dir, args), server), 0); r.Registry != "zookeeper" || r.Requests.Sent == 0 {
+	if r, _ := drillResult(t, shell.WithEnv(drillCommand(dir, args), server), 0); r.Registry != "zookeeper" || r.Requests.Sent == 0 {
 		t.Error("it is not the drill that was asked for")
 	}
-	if _, kinds := drillResult(t, withEnv(drillCommand(dir, args), server, "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"), 1); !slices.Contains(kinds, "short_wait") {
+	if _, kinds := drillResult(t, shell.WithEnv(drillCommand(dir, args), server, "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"), 1); !slices.Contains(kinds, "short_wait") {
 		t.Errorf("found %v", kinds)
 	}
-	write(t, dir, "drill.yaml", strings.Replace(read(t, dir, "drill.yaml"), `"item"`, `"iten"`, 1))
-	match(t, start(t, withEnv(drillCommand(dir, args), server)).exit(1), `item 1, in the drill file: body is no orders.v1.PlaceRequest.*"iten"`)
+	shell.Write(t, dir, "drill.yaml", strings.Replace(shell.Read(t, dir, "drill.yaml"), `"item"`, `"iten"`, 1))
+	shell.Match(t, shell.Start(t, shell.WithEnv(drillCommand(dir, args), server)).Exit(1), `item 1, in the drill file: body is no orders.v1.PlaceRequest.*"iten"`)
 }

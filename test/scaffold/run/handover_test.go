@@ -1,6 +1,6 @@
 //go:build unix
 
-package scaffold_test
+package run_test
 
 import (
 	"database/sql"
@@ -19,13 +19,14 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/lastcall/lastcall/modules/devstack"
+	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
 )
 
 // These tests count for themselves, so that they also hold the drill to account.
 func TestTheExampleAsAProcess(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "orders")
-	build := command(filepath.Join(checkout, "generated-example"), "go", "build", "-tags=lastcall_dev", "-ldflags=-s -w", "-o", binary)
-	succeed(t, withEnv(build, "GOWORK=off"))
+	build := shell.Command(filepath.Join(shell.Checkout, "generated-example"), "go", "build", "-tags=lastcall_dev", "-ldflags=-s -w", "-o", binary)
+	shell.Succeed(t, shell.WithEnv(build, "GOWORK=off"))
 
 	t.Run("SIGTERM under load fails no request and completes each order once", func(t *testing.T) {
 		shop := newShop(t, binary)
@@ -39,7 +40,7 @@ func TestTheExampleAsAProcess(t *testing.T) {
 		// Callers stay with the stopping replica until its successor is ready.
 		successor := shop.start()
 		target.Store(successor)
-		first.exit(0)
+		first.Exit(0)
 		shop.await("the successor's orders", "SELECT count(*) >= ? FROM completions", shop.count("SELECT count(*) FROM orders")+50)
 		stopLoad()
 
@@ -58,7 +59,7 @@ func TestTheExampleAsAProcess(t *testing.T) {
 		}
 		first := shop.start("LASTCALL_APP_WORK_TIME=200ms", "LASTCALL_KAFKA_CONSUMER_ORDERS_SESSION_TIMEOUT=6s")
 		// A commit may come at any moment, so look for finished work past it with the process frozen.
-		first.until("finished work that is not committed", func() bool {
+		first.Until("finished work that is not committed", func() bool {
 			first.Signal(syscall.SIGSTOP)
 			time.Sleep(100 * time.Millisecond) // for a commit that is on its way
 			if shop.count("SELECT count(*) FROM completions") > shop.committed() {
@@ -100,39 +101,41 @@ func newShop(t *testing.T, binary string) *shop {
 	s := &shop{t: t, binary: binary, env: stack.Env()}
 	var err error
 	s.db, err = sql.Open("sqlite", stack.Settings()["sql.dsn"])
-	must(t, err)
+	shell.Must(t, err)
 	t.Cleanup(func() { s.db.Close() })
 	config := sarama.NewConfig()
 	config.Producer.Return.Successes = true
 	s.kafka, err = sarama.NewClient([]string{stack.Settings()["kafka.brokers"]}, config)
-	must(t, err)
+	shell.Must(t, err)
 	t.Cleanup(func() { s.kafka.Close() })
 	s.producer, err = sarama.NewSyncProducerFromClient(s.kafka)
-	must(t, err)
+	shell.Must(t, err)
 	t.Cleanup(func() { s.producer.Close() })
 	return s
 }
 
 type replica struct {
-	*session
+	*shell.Session
 	url string
 }
 
 func (s *shop) start(env ...string) *replica {
 	s.t.Helper()
 	addr, admin := freeAddr(s.t), freeAddr(s.t)
-	cmd := withEnv(command(filepath.Join(checkout, "generated-example"), s.binary), s.env...)
-	withEnv(cmd, "LASTCALL_HTTP_ADDR="+addr, "LASTCALL_ADMIN_ADDR="+admin,
+	cmd := shell.WithEnv(shell.Command(filepath.Join(shell.Checkout, "generated-example"), s.binary), s.env...)
+	shell.WithEnv(cmd, "LASTCALL_HTTP_ADDR="+addr, "LASTCALL_ADMIN_ADDR="+admin,
 		// The wait lasts while requests come, however slowly the successor starts.
 		"LASTCALL_SHUTDOWN_WAIT_QUIET=2s", "LASTCALL_SHUTDOWN_WAIT_MAX=5m", "LASTCALL_SHUTDOWN_TIMEOUT=20m")
-	r := &replica{start(s.t, withEnv(cmd, env...)), "http://" + addr + "/orders"}
-	r.until("readiness", func() bool { return strings.HasPrefix(call(http.MethodGet, "http://"+admin+"/readyz", ""), "200") })
+	r := &replica{shell.Start(s.t, shell.WithEnv(cmd, env...)), "http://" + addr + "/orders"}
+	r.Until("readiness", func() bool {
+		return strings.HasPrefix(shell.Call(http.MethodGet, "http://"+admin+"/readyz", ""), "200")
+	})
 	return r
 }
 
 func freeAddr(t *testing.T) string {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	shell.Must(t, err)
 	defer l.Close()
 	return l.Addr().String()
 }
@@ -194,9 +197,9 @@ func (s *shop) publish(key string, n int) {
 // committed returns how many events the group has committed.
 func (s *shop) committed() (n int) {
 	admin, err := sarama.NewClusterAdminFromClient(s.kafka)
-	must(s.t, err)
+	shell.Must(s.t, err)
 	offsets, err := admin.ListConsumerGroupOffsets("orders", map[string][]int32{"orders.placed": {0, 1, 2, 3}})
-	must(s.t, err)
+	shell.Must(s.t, err)
 	for _, block := range offsets.Blocks["orders.placed"] {
 		n += int(max(block.Offset, 0))
 	}
@@ -205,13 +208,13 @@ func (s *shop) committed() (n int) {
 
 func (s *shop) count(query string, args ...any) (n int) {
 	s.t.Helper()
-	must(s.t, s.db.QueryRow(query, args...).Scan(&n))
+	shell.Must(s.t, s.db.QueryRow(query, args...).Scan(&n))
 	return n
 }
 
 func (s *shop) await(what, condition string, args ...any) {
 	s.t.Helper()
-	eventually(s.t, what, func() bool { return s.count(condition, args...) == 1 })
+	shell.Eventually(s.t, what, func() bool { return s.count(condition, args...) == 1 })
 }
 
 // expectEachOrderOnce lets the last replica finish, stops it, and reads the database.
@@ -221,9 +224,9 @@ func (s *shop) expectEachOrderOnce(last *replica) {
 	for range s.accepted.Range {
 		accepted++
 	}
-	eventually(s.t, "every event to be committed", func() bool { return s.committed() >= accepted })
+	shell.Eventually(s.t, "every event to be committed", func() bool { return s.committed() >= accepted })
 	last.Signal(syscall.SIGTERM)
-	last.exit(0)
+	last.Exit(0)
 	for item := range s.accepted.Range {
 		if n := s.count("SELECT count(*) FROM orders o JOIN completions c ON c.order_id = o.id WHERE item = ? AND status = 'completed'", item); n != 1 {
 			s.t.Errorf("order %s was completed %d times", item, n)
