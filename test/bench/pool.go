@@ -30,7 +30,7 @@ func ourPool(queue int, task func()) (func() error, func()) {
 		config.Set("pool.p.queue", strconv.Itoa(queue)), fx.Populate(fx.Annotate(&p, fx.ParamTags(`name:"p"`))))
 	ctx, cancel := context.WithCancel(context.Background()) // as a request's is, so that each task needs its own
 	check(app.Start(ctx))
-	run := func(context.Context) error { task(); return nil }
+	run := func(context.Context) error { task(); return nil } //nolint:unparam // the shape that Submit takes
 	return func() error { return p.Submit(ctx, run) }, func() { check(app.Stop(ctx)); cancel() }
 }
 
