@@ -1,6 +1,6 @@
 module example.com/orders
 
-go 1.26.8
+go 1.26.0
 
 require (
 	github.com/IBM/sarama v1.62.0

@@ -52,7 +52,7 @@ func (a *App) Hooks() (hooks []Hook) {
 			h.Name = f.Pkg().Name() + "." + f.Name()
 			if h.Target = h.Name; f.Pkg() == a.call.pkg.Types {
 				h.Target = f.Name()
-			} else if !f.Exported() {
+			} else if !f.Exported() || a.importsNamesake(f.Pkg()) {
 				h.Target = strconv.Quote(h.Name)
 			}
 			h.Assigned = assigned[f] || assigned[h.Name]
@@ -66,6 +66,13 @@ func (a *App) Hooks() (hooks []Hook) {
 	}
 	slices.SortFunc(hooks, func(a, b Hook) int { return strings.Compare(a.Place, b.Place) })
 	return hooks
+}
+
+// importsNamesake reports whether the name of pkg means another package beside fx.New.
+func (a *App) importsNamesake(pkg *types.Package) bool {
+	return slices.ContainsFunc(a.call.pkg.Types.Imports(), func(other *types.Package) bool {
+		return other.Name() == pkg.Name() && other.Path() != pkg.Path()
+	})
 }
 
 // owner returns the plain function that appends a hook, or that is annotated with it.

@@ -3,6 +3,7 @@ package library_test
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -64,5 +65,21 @@ func TestPinRaisesVersionsAndLowersNone(t *testing.T) {
 		if got[path] != want {
 			t.Errorf("%s is at %q, want %s", path, got[path], want)
 		}
+	}
+}
+
+func TestTheLibraryJoinsTheDirectRequirements(t *testing.T) {
+	const text = "module s\ngo 1.26\nrequire (\na.io/a v1.0.0\na.io/b v1.0.0\n)\nrequire (\na.io/c v1.0.0 // indirect\na.io/d v1.0.0 // indirect\n)\n"
+	service, err := modfile.Parse("go.mod", []byte(text), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rt := library.Runtime{Version: "v0.1.0", Source: fstest.MapFS{"go.mod": {Data: []byte("module l\n")}}}
+	if err := rt.Require(service); err != nil {
+		t.Fatal(err)
+	}
+	got := string(modfile.Format(service.Syntax))
+	if direct, _, _ := strings.Cut(got, ")"); !strings.Contains(direct, library.Module+" v0.1.0\n") {
+		t.Errorf("it is not in the first block:\n%s", got)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
@@ -76,6 +77,10 @@ func isLibrary(dir string) bool {
 // Require makes mod take the library from rt.Staged. From there, "go mod tidy"
 // arrives at the versions that the library was tested with.
 func (rt Runtime) Require(mod *modfile.File) error {
+	if len(mod.Require) > 0 && !slices.ContainsFunc(mod.Require, func(r *modfile.Require) bool { return r.Mod.Path == Module }) {
+		// AddRequire would put it in the last block, among the indirect ones.
+		mod.SetRequireSeparateIndirect(append(mod.Require, &modfile.Require{Mod: module.Version{Path: Module, Version: rt.Version}}))
+	}
 	if err := Pin(mod, rt.Source); err != nil {
 		return err
 	}

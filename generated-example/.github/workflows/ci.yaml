@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: "1.26" # its latest patch
       - run: go vet ./...
       - run: go test -race ./... # fails too if stop-plan.json is stale
       - run: docker build .
