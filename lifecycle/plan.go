@@ -174,8 +174,11 @@ func (p *plan) join(from, to []*step, why reason, report bool) {
 				if behind.Bit(i) == 1 {
 					continue
 				}
-				// One that leads to another needs no edge of its own.
-				if l.from = append(l.from, s); others.AndNot(&reached[nodes[i]], behind).SetBit(others, i, 0).Sign() == 0 {
+				// One that leads to another needs no edge of its own. Most lead to the next.
+				if l.from = append(l.from, s); reached[nodes[i]].Bit(i+1) == 1 && behind.Bit(i+1) == 0 {
+					continue
+				}
+				if others.AndNot(&reached[nodes[i]], behind).SetBit(others, i, 0).Sign() == 0 {
 					p.graph.Add(nodes[i], j.node)
 				}
 			}
