@@ -169,7 +169,7 @@ func (p *plan) join(from, to []*step, why reason, report bool) {
 		j, ok := joints[string(behind.Bytes())]
 		if !ok {
 			j = joint{p.graph.Node(), len(p.links)}
-			l := link{reason: why}
+			l := link{from: make([]*step, 0, len(from)), reason: why}
 			for i, s := range from {
 				if behind.Bit(i) == 1 {
 					continue

@@ -45,11 +45,14 @@ func TestMain(m *testing.M) {
 // BenchmarkExitAfterLastRequest times a process with HTTP alone, from the end
 // of its last handler until its parent has seen it exit.
 func BenchmarkExitAfterLastRequest(b *testing.B) {
-	for _, p := range []protocol{plain, protocols[2]} {
-		b.Run(p.name, func(b *testing.B) {
+	for _, c := range []struct {
+		protocol
+		wait string
+	}{{plain, "10ms"}, {protocols[2], "1s"}, {protocols[2], "10ms"}} {
+		b.Run(c.name+" after a wait of "+c.wait, func(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
-				took = append(took, timeExit(b, p))
+				took = append(took, timeExit(b, c.protocol, c.wait))
 			}
 			slices.Sort(took)
 			b.ReportMetric(0, "ns/op")
@@ -59,10 +62,10 @@ func BenchmarkExitAfterLastRequest(b *testing.B) {
 	}
 }
 
-func timeExit(b *testing.B, p protocol) time.Duration {
+func timeExit(b *testing.B, p protocol, wait string) time.Duration {
 	cmd := exec.CommandContext(b.Context(), os.Args[0])
 	cmd.Env = append(os.Environ(), childVariable+"=1", "LASTCALL_HTTP_ADDR=127.0.0.1:0",
-		"LASTCALL_SHUTDOWN_WAIT_MIN=10ms", "LASTCALL_SHUTDOWN_WAIT_MAX=10ms")
+		"LASTCALL_SHUTDOWN_WAIT_MIN="+wait, "LASTCALL_SHUTDOWN_WAIT_MAX="+wait)
 	lines := bufio.NewReader(must(cmd.StdoutPipe())(b))
 	must(0, cmd.Start())(b)
 	url := "http://" + strings.TrimSpace(must(lines.ReadString('\n'))(b))

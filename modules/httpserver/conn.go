@@ -40,6 +40,7 @@ type conn struct {
 	set        *connSet
 	accepted   time.Time
 	unanswered atomic.Bool // bytes have come since the last write
+	draining   atomic.Bool // set with mu held
 
 	mu       sync.Mutex // guards the rest
 	phase    phase
@@ -48,7 +49,6 @@ type conn struct {
 	preface  bool      // it began as unencrypted HTTP/2 does
 	used     bool      // it has been busy
 	http2    bool
-	draining bool
 	deadline time.Time // for reads, as set by net/http or a hijacker
 	applied  time.Time // for reads, as the socket has it
 	alarm    alarm
@@ -97,7 +97,7 @@ func (c *conn) enter(p phase) {
 }
 
 func (c *conn) setPhase(p phase) {
-	if c.phase = p; !c.draining {
+	if c.phase = p; !c.draining.Load() {
 		return
 	}
 	switch c.extended = false; {
@@ -118,8 +118,7 @@ func (c *conn) setPhase(p phase) {
 func (c *conn) drain() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.draining {
-		c.draining = true
+	if !c.draining.Swap(true) {
 		c.setPhase(c.phase)
 	}
 }
@@ -143,7 +142,7 @@ func (c *conn) mayGetRequest() bool {
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.TCPConn.Read(p)
-	if err != nil && errors.Is(err, os.ErrDeadlineExceeded) && c.extend() {
+	if err != nil && c.draining.Load() && errors.Is(err, os.ErrDeadlineExceeded) && c.extend() {
 		n, err = c.TCPConn.Read(p)
 	}
 	if n > 0 {

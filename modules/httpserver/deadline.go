@@ -50,6 +50,9 @@ func (c *conn) ringsBy(due time.Time) bool {
 	if !a.at.IsZero() && !due.Before(a.at) {
 		return true
 	}
+	if due.Before(c.accepted) { // how net/http ends a read, once for each request; spare it the clock
+		return false
+	}
 	left := time.Until(due)
 	if left <= near {
 		return false
