@@ -141,6 +141,7 @@ func TestEveryCombination(t *testing.T) {
 		for _, name := range names {
 			args = append(args, "./"+name+"/...")
 		}
-		shell.Succeed(t, shell.Command(dir, linter, args...))
+		// A shared cache would answer with the paths of an earlier run, whose nolint comments are gone with its files.
+		shell.Succeed(t, shell.WithEnv(shell.Command(dir, linter, args...), "GOLANGCI_LINT_CACHE="+t.TempDir()))
 	})
 }
