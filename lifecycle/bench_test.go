@@ -60,7 +60,10 @@ func BenchmarkHooks(b *testing.B) {
 				return (cycle(b, app, lifecycle.Module()) - cycle(b, app)).Seconds() * 1000
 			}
 			for b.Loop() {
-				small, large = append(small, extra(1000)), append(large, extra(10_000))
+				for range 10 { // as many hooks as the large app, since a short run is noisier
+					small = append(small, extra(1000))
+				}
+				large = append(large, extra(10_000))
 			}
 			slices.Sort(small)
 			slices.Sort(large)

@@ -153,7 +153,7 @@ func (c *Container) Steps() []Status {
 		return nil
 	}
 	var all []Status
-	for _, s := range p.sorted() {
+	for _, s := range p.sorted {
 		status := Status{Name: s.Name, Stage: s.Stage, Work: s.work(), Counts: s.Work != nil}
 		if s.isUp() {
 			if status.StartDuration = s.started.Load().duration; s.Addr != nil {

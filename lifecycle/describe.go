@@ -49,7 +49,7 @@ func (c *Container) Plan() (Plan, error) {
 	}
 	out := Plan{Version: 1, Timeout: c.config.Timeout, Wait: c.config.Wait, Steps: []PlanStep{}, Edges: []Edge{}}
 	place := map[string]int{}
-	for i, s := range p.sorted() {
+	for i, s := range p.sorted {
 		n := p.node[s]
 		end := c.config.Timeout - exitMargin(c.config.Timeout) - p.after[n]
 		out.Steps = append(out.Steps, PlanStep{

@@ -18,6 +18,7 @@ type plan struct {
 	// which save an edge for each pair of steps in two stages.
 	graph   dag.Graph
 	steps   []*step // by stage, and the later-constructed first
+	sorted  []*step // by stage and name, so that construction order does not show
 	node    map[*step]int
 	links   []link
 	dropped []link
@@ -64,6 +65,9 @@ func newPlan(hooks []*step, config Config) (*plan, error) {
 	}
 	slices.Reverse(p.steps)
 	slices.SortStableFunc(p.steps, func(a, b *step) int { return rank(a.Stage) - rank(b.Stage) })
+	p.sorted = slices.SortedFunc(slices.Values(p.steps), func(a, b *step) int {
+		return cmp.Or(rank(a.Stage)-rank(b.Stage), strings.Compare(a.Name, b.Name))
+	})
 	for _, s := range p.steps {
 		p.node[s] = p.graph.Node()
 	}
@@ -92,13 +96,6 @@ func (p *plan) in(stage Stage) []*step {
 	return p.where(func(s *step) bool { return s.Stage == stage })
 }
 
-// sorted lists the steps in a way that does not depend on construction order.
-func (p *plan) sorted() []*step {
-	return slices.SortedFunc(slices.Values(p.steps), func(a, b *step) int {
-		return cmp.Or(rank(a.Stage)-rank(b.Stage), strings.Compare(a.Name, b.Name))
-	})
-}
-
 func (p *plan) index(hooks []*step) (map[string]*step, error) {
 	byName := map[string]*step{}
 	for _, wait := range p.in(stageWait) {
@@ -117,7 +114,7 @@ func (p *plan) index(hooks []*step) (map[string]*step, error) {
 }
 
 func (p *plan) addDeclared(byName map[string]*step) error {
-	for _, s := range p.sorted() {
+	for _, s := range p.sorted {
 		for i, name := range slices.Concat(s.Before, s.After) {
 			from, to := s, byName[name]
 			if to == nil {

@@ -101,7 +101,7 @@ func (r *run) run() *Report {
 		s.stopped.Store(&result)
 	})
 	report := &Report{Version: 1, Began: r.began, Duration: time.Since(r.began), Timeout: r.deadline.Sub(r.began)}
-	for _, s := range r.plan.sorted() {
+	for _, s := range r.plan.sorted {
 		if result := s.stopped.Load(); result != nil {
 			report.Steps = append(report.Steps, *result)
 		}
