@@ -3,10 +3,8 @@ package httpserver
 import (
 	"bytes"
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,21 +35,23 @@ type connKey struct{}
 // deadline, never by closing, so a request that net/http has read is answered.
 type conn struct {
 	*net.TCPConn
-	set        *connSet
-	accepted   time.Time
-	unanswered atomic.Bool // bytes have come since the last write
-	draining   atomic.Bool // set with mu held
+	set         *connSet
+	accepted    time.Time
+	unanswered  atomic.Bool // bytes have come since the last write
+	timedWrites atomic.Bool // it has had a deadline for writes
 
 	mu       sync.Mutex // guards the rest
+	draining bool
 	phase    phase
 	since    time.Time // when it became fresh or, on HTTP/2, idle
 	secure   *tls.Conn // above this one, until its handshake has begun
 	preface  bool      // it began as unencrypted HTTP/2 does
 	used     bool      // it has been busy
 	http2    bool
+	hijacked bool
+	readers  int       // calls of Read under way
 	deadline time.Time // for reads, as set by net/http or a hijacker
 	applied  time.Time // for reads, as the socket has it
-	alarm    alarm
 	limit    time.Time // for reads, as set by the drain
 	extended bool      // the limit has passed, and was moved for a last look
 }
@@ -77,6 +77,10 @@ func (c *conn) observe(nc net.Conn, state http.ConnState) {
 			c.http2 = c.preface || secure != nil && secure.ConnectionState().NegotiatedProtocol == "h2"
 		}
 		c.setPhase(busy)
+		if state == http.StateHijacked {
+			c.hijacked = true
+			_ = c.applyDeadline() // it fails only on a closed connection
+		}
 	case http.StateIdle:
 		switch {
 		case c.http2:
@@ -97,7 +101,7 @@ func (c *conn) enter(p phase) {
 }
 
 func (c *conn) setPhase(p phase) {
-	if c.phase = p; !c.draining.Load() {
+	if c.phase = p; !c.draining {
 		return
 	}
 	switch c.extended = false; {
@@ -118,7 +122,8 @@ func (c *conn) setPhase(p phase) {
 func (c *conn) drain() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.draining.Swap(true) {
+	if !c.draining {
+		c.draining = true
 		c.setPhase(c.phase)
 	}
 }
@@ -140,38 +145,14 @@ func (c *conn) mayGetRequest() bool {
 	return !c.http2 && c.phase != busy
 }
 
-func (c *conn) Read(p []byte) (int, error) {
-	n, err := c.TCPConn.Read(p)
-	if err != nil && c.draining.Load() && errors.Is(err, os.ErrDeadlineExceeded) && c.extend() {
-		n, err = c.TCPConn.Read(p)
-	}
-	if n > 0 {
-		c.received(p[:n])
-	}
-	return n, err
-}
-
-// extend allows one more read after the limit. A deadline that has passed fails
-// a read before it looks, and a busy process may not have looked yet.
-func (c *conn) extend() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.limit.IsZero() || c.extended {
-		return false
-	}
-	c.extended, c.limit = true, time.Now().Add(idleGrace)
-	return c.applyDeadline() == nil
-}
-
 func (c *conn) Write(p []byte) (int, error) {
 	c.unanswered.Store(false)
 	return c.TCPConn.Write(p)
 }
 
+// received is called with the lock held.
 func (c *conn) received(data []byte) {
 	c.unanswered.Store(true)
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if c.http2 || c.phase != fresh && c.phase != idle {
 		return
 	}
@@ -196,6 +177,5 @@ func (c *conn) afterHandshake(secure *tls.Conn) {
 
 func (c *conn) Close() error {
 	defer c.set.remove(c)
-	defer c.silence()
 	return c.TCPConn.Close()
 }

@@ -2,20 +2,13 @@ package httpserver
 
 import (
 	"errors"
+	"os"
 	"time"
 )
 
-// An alarm stands in for a connection's distant deadlines. net/http sets three
-// for each request, and each would move a timer in the runtime, which costs
-// throughput. The alarm moves only when it rings.
-type alarm struct {
-	timer *time.Timer
-	at    time.Time // zero if it is not set
-	off   bool      // the connection is closed
-}
-
-// near is how close a deadline has to be for the socket to get it.
-const near = time.Second
+// net/http sets a connection's deadlines seven times for each request, and
+// passing them all to the socket costs throughput. So the socket gets a read
+// deadline only during a read, and keeps one that is too early until it passes.
 
 func (c *conn) SetReadDeadline(t time.Time) error {
 	c.mu.Lock()
@@ -24,58 +17,84 @@ func (c *conn) SetReadDeadline(t time.Time) error {
 	return c.applyDeadline()
 }
 
+func (c *conn) SetWriteDeadline(t time.Time) error {
+	if t.IsZero() && !c.timedWrites.Load() {
+		return nil
+	}
+	c.timedWrites.Store(true)
+	return c.TCPConn.SetWriteDeadline(t)
+}
+
 func (c *conn) SetDeadline(t time.Time) error {
 	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
 }
 
-// applyDeadline is called with the lock held.
-func (c *conn) applyDeadline() error {
-	due := c.deadline
-	if !c.limit.IsZero() && (due.IsZero() || c.limit.Before(due)) {
-		due = c.limit
+func (c *conn) Read(p []byte) (int, error) {
+	if !c.beginRead() {
+		return 0, os.ErrDeadlineExceeded
 	}
-	if !due.IsZero() && !c.alarm.off && c.ringsBy(due) {
-		due = time.Time{}
+	n, err := c.TCPConn.Read(p)
+	for errors.Is(err, os.ErrDeadlineExceeded) && c.extend() {
+		n, err = c.TCPConn.Read(p)
 	}
-	if due.Equal(c.applied) && !c.alarm.off {
-		return nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.readers--; n > 0 {
+		c.received(p[:n])
 	}
-	c.applied = due
-	return c.TCPConn.SetReadDeadline(due)
+	return n, err
 }
 
-// ringsBy reports whether the alarm will ring by then, and sets it if that is far off.
-func (c *conn) ringsBy(due time.Time) bool {
-	a := &c.alarm
-	if !a.at.IsZero() && !due.Before(a.at) {
-		return true
-	}
-	if due.Before(c.accepted) { // how net/http ends a read, once for each request; spare it the clock
+// beginRead reports whether the read has any time.
+func (c *conn) beginRead() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.hijacked && c.interrupts(c.deadline) {
 		return false
 	}
-	left := time.Until(due)
-	if left <= near {
-		return false
-	}
-	if a.at = due.Add(-near); a.timer == nil {
-		a.timer = time.AfterFunc(left-near, c.ring)
-	} else {
-		a.timer.Reset(left - near)
-	}
+	c.readers++
+	_ = c.applyDeadline() // it fails only on a closed connection, and then so does the read
 	return true
 }
 
-func (c *conn) ring() {
+// extend reports whether a read that has timed out gets more time. It has one
+// more look after the drain's limit: a deadline that has passed fails a read
+// before it looks, and a busy process may not have looked yet.
+func (c *conn) extend() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.alarm.at = time.Time{}
-	_ = c.applyDeadline() // it fails only on a closed connection
+	now := time.Now()
+	if !c.limit.IsZero() && !now.Before(c.limit) && !c.extended {
+		c.extended, c.limit = true, now.Add(idleGrace)
+	}
+	return sooner(now, c.due()) && c.setSocket(c.due()) == nil
 }
 
-func (c *conn) silence() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.alarm.off = true; c.alarm.timer != nil {
-		c.alarm.timer.Stop()
+// The rest are called with the lock held.
+
+func (c *conn) due() time.Time {
+	if sooner(c.limit, c.deadline) {
+		return c.limit
 	}
+	return c.deadline
 }
+
+func (c *conn) applyDeadline() error {
+	// A hijacker can read past Read, as io.Copy does, so its deadlines are exact.
+	if c.hijacked || c.readers > 0 && (sooner(c.due(), c.applied) || c.interrupts(c.applied)) {
+		return c.setSocket(c.due())
+	}
+	return nil
+}
+
+func (c *conn) setSocket(t time.Time) error {
+	c.applied = t
+	return c.TCPConn.SetReadDeadline(t)
+}
+
+// interrupts reports, without the clock, whether t is a time long past, with
+// which net/http ends a read once for each request.
+func (c *conn) interrupts(t time.Time) bool { return sooner(t, c.accepted) }
+
+// sooner compares deadlines, of which the zero one never comes.
+func sooner(a, b time.Time) bool { return !a.IsZero() && (b.IsZero() || a.Before(b)) }

@@ -1,16 +1,18 @@
 package httpserver_test
 
 import (
+	"errors"
 	"io"
 	"net/http"
+	"os"
 	"testing"
 	"time"
 
 	"github.com/lastcall/lastcall/config"
 )
 
-// A timeout of over a second reaches the socket by way of the alarm, and a shorter one at once.
 func TestTimeoutsHangUpOnACallerThatStalls(t *testing.T) {
+	const timeout = 300 * time.Millisecond
 	for setting, stall := range map[string]func(*testing.T, *rawConn){
 		"read_header_timeout": func(t *testing.T, c *rawConn) { c.send(t, "POST / HT") },
 		"read_timeout": func(t *testing.T, c *rawConn) {
@@ -18,22 +20,20 @@ func TestTimeoutsHangUpOnACallerThatStalls(t *testing.T) {
 		},
 		"idle_timeout": func(t *testing.T, c *rawConn) { c.send(t, request) },
 	} {
-		for _, timeout := range []time.Duration{300 * time.Millisecond, 1300 * time.Millisecond} {
-			t.Run(setting+" "+timeout.String(), func(t *testing.T) {
-				t.Parallel()
-				s := serve(t, plain, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) },
-					config.Set("http.read_header_timeout", "1h"), config.Set("http.read_timeout", "1h"), config.Set("http.idle_timeout", "1h"),
-					config.Set("http."+setting, timeout.String()))
-				began := time.Now()
-				c := s.dial(t)
-				stall(t, c)
-				_ = c.SetReadDeadline(time.Now().Add(time.Minute))
-				must(io.ReadAll(c.reader))(t)
-				if took := time.Since(began); took < timeout {
-					t.Errorf("it hung up after %v", took)
-				}
-			})
-		}
+		t.Run(setting, func(t *testing.T) {
+			t.Parallel()
+			s := serve(t, plain, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) },
+				config.Set("http.read_header_timeout", "1h"), config.Set("http.read_timeout", "1h"), config.Set("http.idle_timeout", "1h"),
+				config.Set("http."+setting, timeout.String()))
+			began := time.Now()
+			c := s.dial(t)
+			stall(t, c)
+			_ = c.SetReadDeadline(time.Now().Add(time.Minute))
+			must(io.ReadAll(c.reader))(t)
+			if took := time.Since(began); took < timeout {
+				t.Errorf("it hung up after %v", took)
+			}
+		})
 	}
 }
 
@@ -48,5 +48,64 @@ func TestATimeoutThatHasBeenLiftedDoesNotEndALongRequest(t *testing.T) {
 	}, config.Set("http.read_header_timeout", "1500ms"), config.Set("http.read_timeout", "0s"))
 	if got := s.post("/"); got != "ok" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnIdleConnectionOutlastsTheTimeoutOfItsLastHeader(t *testing.T) {
+	const header, idle = time.Second, 3 * time.Second
+	for _, p := range protocols[:2] {
+		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
+			c := serve(t, p, ok, config.Set("http.read_header_timeout", header.String()), config.Set("http.idle_timeout", idle.String())).dial(t)
+			began := time.Now()
+			c.send(t, request)
+			c.answer(t)
+			_ = c.SetReadDeadline(time.Now().Add(time.Minute))
+			must(io.ReadAll(c.reader))(t)
+			if took := time.Since(began); took < idle {
+				t.Errorf("it hung up after %v", took)
+			}
+		})
+	}
+}
+
+func TestAWriteTimeoutEndsAnAnswerThatNobodyReads(t *testing.T) {
+	t.Parallel()
+	failed := make(chan error, 1)
+	s := serve(t, plain, func(w http.ResponseWriter, _ *http.Request) {
+		var err error
+		for err == nil {
+			_, err = w.Write(make([]byte, 1<<16))
+		}
+		failed <- err
+	}, config.Set("http.write_timeout", "100ms"))
+	s.dial(t).send(t, request)
+	if err := <-failed; !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// io.Copy reads the socket itself, by way of WriteTo.
+func TestAHijackerThatCopiesHasItsOwnDeadlineAndNoOther(t *testing.T) {
+	t.Parallel()
+	const header, own = time.Second, 500 * time.Millisecond
+	ended := make(chan error, 1)
+	s := serve(t, plain, func(w http.ResponseWriter, _ *http.Request) {
+		c, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer c.Close()
+		timer := time.AfterFunc(header+own, func() { _ = c.SetReadDeadline(time.Now().Add(own)) })
+		_, err = io.Copy(io.Discard, c)
+		if timer.Stop() {
+			err = errors.New("the header's timeout was still set")
+		}
+		ended <- err
+	}, config.Set("http.read_header_timeout", header.String()))
+	s.dial(t).send(t, request)
+	if err := <-ended; !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("got %v", err)
 	}
 }
