@@ -65,7 +65,10 @@ func (c *Container) Plan() (Plan, error) {
 func edgesOf(links []link, place map[string]int) []Edge {
 	var edges []Edge
 	for _, l := range links {
-		for _, from := range l.from {
+		for i, from := range l.from {
+			if l.except.Has(i) {
+				continue
+			}
 			for _, to := range l.to {
 				edges = append(edges, Edge{from.Name, to.Name, string(l.reason)})
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math/big"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +30,7 @@ type plan struct {
 // A link says that every step in from stops before every step in to.
 type link struct {
 	from, to []*step
+	except   dag.Set // places in from that are left out
 	reason   reason
 }
 
@@ -139,137 +139,11 @@ func (p *plan) addDeclared(byName map[string]*step) error {
 func (p *plan) add(from, to *step, why reason) bool {
 	added := p.graph.Add(p.node[from], p.node[to])
 	if added {
-		p.links = append(p.links, link{[]*step{from}, []*step{to}, why})
+		p.links = append(p.links, link{from: []*step{from}, to: []*step{to}, reason: why})
 	}
 	return added
 }
 
 func (p *plan) drop(from, to *step, why reason) {
-	p.dropped = append(p.dropped, link{[]*step{from}, []*step{to}, why})
-}
-
-// join adds an edge for each pair, except where it would close a cycle. The
-// steps in to that already come before the same ones in from share a joint.
-func (p *plan) join(from, to []*step, why reason, report bool) {
-	if len(from) == 0 || len(to) == 0 {
-		return
-	}
-	nodes := make([]int, len(from))
-	for i, s := range from {
-		nodes[i] = p.node[s]
-	}
-	type joint struct{ node, link int }
-	joints := map[string]joint{}
-	reached := p.graph.Reached(nodes)
-	attach := func(t *step) bool {
-		behind, others := &reached[p.node[t]], new(big.Int)
-		j, ok := joints[string(behind.Bytes())]
-		if !ok {
-			j = joint{p.graph.Node(), len(p.links)}
-			l := link{from: make([]*step, 0, len(from)), reason: why}
-			for i, s := range from {
-				if behind.Bit(i) == 1 {
-					continue
-				}
-				// One that leads to another needs no edge of its own. Most lead to the next.
-				if l.from = append(l.from, s); reached[nodes[i]].Bit(i+1) == 1 && behind.Bit(i+1) == 0 {
-					continue
-				}
-				if others.AndNot(&reached[nodes[i]], behind).SetBit(others, i, 0).Sign() == 0 {
-					p.graph.Add(nodes[i], j.node)
-				}
-			}
-			joints[string(behind.Bytes())], p.links = j, append(p.links, l)
-		}
-		if !p.graph.Add(j.node, p.node[t]) {
-			return false
-		}
-		p.links[j.link].to = append(p.links[j.link].to, t)
-		return true
-	}
-	for _, t := range to {
-		for !attach(t) { // the edges added since have led it to more
-			reached = p.graph.Reached(nodes)
-		}
-		for i, behind := 0, &reached[p.node[t]]; report && i < behind.BitLen(); i++ {
-			if behind.Bit(i) == 1 {
-				p.drop(from[i], t, why)
-			}
-		}
-	}
-}
-
-// addUses puts each step before those that it uses, and then before those that
-// it may use. Sets of steps are bits, by order appended.
-func (p *plan) addUses(hooks []*step) {
-	setOf := func(keep func(*step) bool) *big.Int {
-		set := new(big.Int)
-		for i, s := range slices.Backward(hooks) {
-			if keep(s) {
-				set.SetBit(set, i, 1)
-			}
-		}
-		return set
-	}
-	open, overruled := map[Stage]*big.Int{}, map[Stage]*big.Int{}
-	for _, stage := range stageOrder {
-		overruled[stage] = setOf(func(s *step) bool { return stagesOrder(s.Stage, stage) })
-		open[stage] = setOf(func(s *step) bool { // the stages leave the order open
-			return !isFront(stage) && !isFront(s.Stage) && !stagesOrder(stage, s.Stage) && !stagesOrder(s.Stage, stage)
-		})
-	}
-	unknown := setOf(func(s *step) bool { return s.took == nil })
-	plain := setOf(func(s *step) bool { return s.Stage == stagePlain })
-
-	// behind[i] is the steps that these edges already put after step i.
-	behind := make([]big.Int, len(hooks))
-	var want, earlier big.Int
-	order := func(i int, why reason) {
-		earlier.Sub(earlier.SetBit(earlier.SetInt64(0), i, 1), big.NewInt(1))
-		want.And(&want, &earlier).And(&want, open[hooks[i].Stage])
-		for want.AndNot(&want, &behind[i]).Sign() > 0 {
-			t := want.BitLen() - 1
-			want.SetBit(&want, t, 0)
-			if p.add(hooks[i], hooks[t], why) {
-				behind[i].Or(&behind[i], &behind[t]).SetBit(&behind[i], t, 1)
-			} else if why == dependency || hooks[i].Stage == hooks[t].Stage {
-				p.drop(hooks[i], hooks[t], why)
-			}
-		}
-	}
-	for i, s := range hooks {
-		if s.took == nil {
-			continue
-		}
-		want.Set(s.took)
-		order(i, dependency)
-		// Of the dependencies that the stages overrule, report the nearest.
-		for want.And(s.took, overruled[s.Stage]); want.Sign() > 0; {
-			t := hooks[want.BitLen()-1]
-			if want.AndNot(&want, t.took); t.took != s.took && !slices.Contains(s.Before, t.Name) && !slices.Contains(t.After, s.Name) {
-				p.drop(s, t, dependency)
-			}
-		}
-	}
-	for i, s := range hooks {
-		switch {
-		case s.Independent:
-			continue
-		case s.took == nil:
-			want.SetInt64(-1)
-		case s.Stage == stagePlain:
-			want.Or(unknown, plain)
-		default:
-			want.Set(unknown)
-		}
-		order(i, construction)
-	}
-	// Such a step cannot be used by an independent one, but may use it, so
-	// their order need not change with the order of the app's modules.
-	for _, stage := range stages {
-		if !isFront(stage) {
-			p.join(p.where(func(s *step) bool { return s.Stage == stage && s.took == nil && !s.Independent }),
-				p.where(func(s *step) bool { return s.Stage == stage && s.Independent }), construction, false)
-		}
-	}
+	p.dropped = append(p.dropped, link{from: []*step{from}, to: []*step{to}, reason: why})
 }

@@ -101,12 +101,17 @@ func (r *run) run() *Report {
 		s.stopped.Store(&result)
 	})
 	report := &Report{Version: 1, Began: r.began, Duration: time.Since(r.began), Timeout: r.deadline.Sub(r.began)}
+	var results []*StepReport // pointers, since a stable sort moves each many times
 	for _, s := range r.plan.sorted {
 		if result := s.stopped.Load(); result != nil {
-			report.Steps = append(report.Steps, *result)
+			results = append(results, result)
 		}
 	}
-	slices.SortStableFunc(report.Steps, func(a, b StepReport) int { return cmp.Compare(a.Start, b.Start) })
+	slices.SortStableFunc(results, func(a, b *StepReport) int { return cmp.Compare(a.Start, b.Start) })
+	report.Steps = slices.Grow(report.Steps, len(results))
+	for _, result := range results {
+		report.Steps = append(report.Steps, *result)
+	}
 	select {
 	case <-announced:
 	case <-time.After(time.Until(r.end)):

@@ -2,7 +2,6 @@
 package dag
 
 import (
-	"math/big"
 	"slices"
 	"sync"
 )
@@ -14,7 +13,11 @@ type Graph struct {
 	succ, pred [][]int
 	order      []int // nodes, sources first
 	position   []int // the inverse of order
-	spare      []int // for Add to reuse
+
+	// Searches are numbered from 1. Those from since on began at source, so an
+	// edge from there to a node that they found is refused at once.
+	found                   []int // by node: the last search that found it
+	searches, since, source int
 }
 
 // Node adds a node and returns its number.
@@ -22,6 +25,7 @@ func (g *Graph) Node() int {
 	n := len(g.order)
 	g.succ, g.pred = append(g.succ, nil), append(g.pred, nil)
 	g.order, g.position = append(g.order, n), append(g.position, n)
+	g.found = append(g.found, 0)
 	return n
 }
 
@@ -31,46 +35,57 @@ func (g *Graph) Len() int { return len(g.order) }
 // Add adds an edge, unless it would close a cycle, and reports whether it did.
 func (g *Graph) Add(from, to int) bool {
 	if low, high := g.position[to], g.position[from]; low <= high {
+		if g.source != from || g.searches == 0 {
+			g.source, g.since = from, g.searches+1
+		}
+		if g.found[to] >= g.since {
+			return false
+		}
+		ahead := g.search(from, low)
+		if g.found[to] == g.searches {
+			return false
+		}
 		// What leads to from moves ahead of the rest of the span between the two.
-		span, leads := g.order[low:high+1], make([]bool, high-low+1)
-		leads[high-low] = true
-		for i, n := range slices.Backward(span) {
-			for j := 0; leads[i] && j < len(g.pred[n]); j++ {
-				if at := g.position[g.pred[n][j]]; at >= low {
-					leads[at-low] = true
-				}
-			}
-			if leads[0] {
-				return false
+		slices.SortFunc(ahead, func(a, b int) int { return g.position[a] - g.position[b] })
+		for at, i := high, high; i >= low; i-- {
+			if n := g.order[i]; g.found[n] != g.searches {
+				g.order[at], g.position[n] = n, at
+				at--
 			}
 		}
-		front, back := span[:0], g.spare[:0]
-		for i, n := range span {
-			if leads[i] {
-				front = append(front, n)
-			} else {
-				back = append(back, n)
-			}
-		}
-		g.spare = back
-		for i, n := range append(front, back...) {
-			g.position[n] = low + i
+		for i, n := range ahead {
+			g.order[low+i], g.position[n] = n, low+i
 		}
 	}
 	g.succ[from], g.pred[to] = append(g.succ[from], to), append(g.pred[to], from)
 	return true
 }
 
+// search returns a node and those that lead to it, back to the position low.
+func (g *Graph) search(node, low int) []int {
+	g.searches++
+	g.found[node] = g.searches
+	nodes := []int{node}
+	for i := 0; i < len(nodes); i++ {
+		for _, n := range g.pred[nodes[i]] {
+			if g.found[n] != g.searches && g.position[n] >= low {
+				g.found[n], nodes = g.searches, append(nodes, n)
+			}
+		}
+	}
+	return nodes
+}
+
 // Reached returns, for each node, the set of targets that it is or has a path
-// to. Bit i stands for targets[i].
-func (g *Graph) Reached(targets []int) []big.Int {
-	sets := make([]big.Int, g.Len())
+// to. The number i stands for targets[i].
+func (g *Graph) Reached(targets []int) []Set {
+	sets := make([]Set, g.Len())
 	for i, n := range targets {
-		sets[n].SetBit(&sets[n], i, 1)
+		sets[n] = Set{i, i + 1}
 	}
 	for _, n := range slices.Backward(g.order) {
 		for _, next := range g.succ[n] {
-			sets[n].Or(&sets[n], &sets[next])
+			sets[n] = sets[n].union(sets[next])
 		}
 	}
 	return sets

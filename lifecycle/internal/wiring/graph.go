@@ -17,7 +17,7 @@ import (
 type provider struct {
 	function *runtime.Func   // the user's function, under any annotations; nil for a decorator
 	hooks    []*runtime.Func // the functions of its fx.OnStart and fx.OnStop annotations
-	called   reflect.Value   // turns true when the constructor has returned
+	called   *bool           // turns true when the constructor has returned
 	takes    []*provider
 }
 
@@ -63,7 +63,7 @@ func readProviders(shutdowner fx.Shutdowner) (constructors []*provider) {
 	rootScope := field(root, "app", "container", "scope")
 	r.readScope(rootScope)
 	for p, params := range r.params {
-		if r.readParam(p, params); p.called.IsValid() {
+		if r.readParam(p, params); p.called != nil {
 			constructors = append(constructors, p)
 		}
 	}
@@ -76,8 +76,9 @@ func readProviders(shutdowner fx.Shutdowner) (constructors []*provider) {
 
 func (r *reader) readScope(scope reflect.Value) {
 	for _, node := range field(scope, "nodes").Seq2() {
-		p := &provider{called: field(node, "called"), function: funcOf(field(node, "ctor"))}
-		p.called.Bool() // panics here, where it is caught, if it is not what it was
+		called := field(node, "called")
+		called.Bool() // panics here, where it is caught, if it is not what it was
+		p := &provider{called: (*bool)(called.Addr().UnsafePointer()), function: funcOf(field(node, "ctor"))}
 		r.providers[node.Pointer()], r.params[p] = p, field(node, "paramList")
 		place := [2]uintptr{scope.Pointer(), field(node, "origS").Pointer()}
 		r.pending[place] = append(r.pending[place], p)

@@ -34,6 +34,7 @@ type Tracker struct {
 // annotation. The one that appended a hook is the next to return.
 type group struct {
 	uncalled []*provider
+	called   []*bool // of each, side by side, since every hook looks at all
 	unowned  []*Origin
 }
 
@@ -50,7 +51,8 @@ func Read(shutdowner fx.Shutdowner) *Tracker {
 		if t.groups[name] == nil {
 			t.groups[name] = &group{}
 		}
-		t.groups[name].uncalled = append(t.groups[name].uncalled, p)
+		g := t.groups[name]
+		g.uncalled, g.called = append(g.uncalled, p), append(g.called, p.called)
 	}
 	for _, p := range readProviders(shutdowner) {
 		if join(p.function.Name(), p); len(p.hooks) > 0 {
@@ -99,12 +101,12 @@ func (g *group) expect(o *Origin) {
 
 func (g *group) settle() {
 	var returned []*provider
-	g.uncalled = slices.DeleteFunc(g.uncalled, func(p *provider) bool {
-		if p.called.Bool() {
-			returned = append(returned, p)
+	for i, called := range slices.Backward(g.called) {
+		if *called {
+			returned = append(returned, g.uncalled[i])
+			g.uncalled, g.called = slices.Delete(g.uncalled, i, i+1), slices.Delete(g.called, i, i+1)
 		}
-		return p.called.Bool()
-	})
+	}
 	if len(returned) == 1 {
 		for i, o := range g.unowned {
 			if o.owner = returned[0]; o.Functions == nil {
