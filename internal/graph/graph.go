@@ -44,7 +44,9 @@ func Run(ctx context.Context, o Options, out io.Writer) (err error) {
 		report *lifecycle.Report
 	)
 	if o.Diff != "" {
-		old, err = stopplan.Read(o.Diff)
+		if old, err = stopplan.Read(o.Diff); errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf(`%w; "scaffold graph --update" writes stop-plan.json`, err)
+		}
 	} else if o.Report != "" {
 		report = new(lifecycle.Report)
 		*report, err = stopplan.ReadReport(o.Report)

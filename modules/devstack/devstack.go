@@ -62,7 +62,8 @@ func Start(backends ...Backend) (*Stack, error) {
 }
 
 // ForTest is Start for a test: it fails the test on an error, and closes the
-// stack when the test ends.
+// stack when the test ends. Each database under sql.named and each Redis under
+// redis.named in the settings file gets a backend of its own too.
 func ForTest(t testing.TB, backends ...Backend) *Stack {
 	t.Helper()
 	s, err := Start(backends...)
@@ -74,6 +75,9 @@ func ForTest(t testing.TB, backends ...Backend) *Stack {
 			t.Error(err)
 		}
 	})
+	if err := s.startNamed(); err != nil {
+		t.Fatal(err)
+	}
 	return s
 }
 

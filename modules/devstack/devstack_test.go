@@ -192,3 +192,22 @@ func TestOptionPointsAnAppAtTheStack(t *testing.T) {
 		t.Errorf("the app has %v and %v; the stack has %v", r, h, stack.Settings())
 	}
 }
+
+func TestEachNamedStoreGetsAStandInOfItsOwn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	check(t, os.WriteFile("lastcall.yaml", []byte("sql: {named: {reports: {driver: mysql}}}\nredis: {named: {cache: {db: 1}}}\n"), 0o600))
+	settings := devstack.ForTest(t, devstack.SQL).Settings()
+	if settings["sql.named.reports.dsn"] == settings["sql.dsn"] || settings["redis.addrs"] != "" {
+		t.Errorf("got %v", settings)
+	}
+	db, err := sql.Open(settings["sql.named.reports.driver"], settings["sql.named.reports.dsn"])
+	check(t, err)
+	defer db.Close()
+	check(t, db.Ping())
+	if settings["redis.named.cache.addrs"] == "" {
+		t.Fatalf("got %v", settings)
+	}
+	client := redis.NewClient(&redis.Options{Addr: settings["redis.named.cache.addrs"]})
+	defer client.Close()
+	check(t, client.Ping(t.Context()).Err())
+}

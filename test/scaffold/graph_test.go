@@ -62,6 +62,7 @@ func TestAChangedOrderFailsTheServicesTestUntilItIsUpdated(t *testing.T) {
 	dir := shell.NewService(t, "--with", "http,pool,redis")
 	shell.ReplaceIn(t, dir, "main.go", "package main\n", "package main\n\n// Every line has moved.\n")
 	shell.Run(t, dir, "graph --diff stop-plan.json", 0)
+	shell.Match(t, shell.Run(t, dir, "graph --diff missing.json", 1), `missing.json.*"scaffold graph --update" writes`)
 	shell.ReplaceIn(t, dir, "main.go", "orders.Module,", `orders.Module, fx.Invoke(func(c *lifecycle.Container) {
 		c.Append(lifecycle.Hook{Name: "mine", Stage: lifecycle.Worker, After: []string{"redis"}, Before: []string{"pool.biz"}})
 	}),`)

@@ -54,6 +54,12 @@ func TestAnExistingAppIsAdoptedAsTheAdviceSays(t *testing.T) {
 	s.Expect(`registered .*addr=127.0.0.1:8080(?s:.*)Running`)
 	s.CtrlC()
 	shell.Match(t, s.Exit(0), "database closed", `(?s)\n  nacos .*\n  wait .*\n  main.newServer .*\n  main.newDB .*\n  admin `)
+
+	shell.ReplaceIn(t, dir, "main.go", `"127.0.0.1:0"`, `"127.0.0.1:"+os.Getenv("PORT")`)
+	shell.ReplaceIn(t, dir, "main.go", `"net/http"`, `"net/http"; "os"`)
+	shell.Write(t, dir, "drill.yaml", "version: 1\ncaller_lag: 0s\nhttp: {rate: 20, requests: [{path: /, status: 404}]}\n")
+	drill := shell.Command(dir, shell.Scaffold, "drill", "--replicas", "1", "--steady", "200ms")
+	shell.Match(t, shell.Start(t, shell.WithEnv(drill, "LASTCALL_SHUTDOWN_WAIT_MAX=2s")).Exit(0), "behind nacos", "Passed")
 }
 
 func TestEveryModuleAddsUpToAnAppThatHasAPlan(t *testing.T) {
@@ -157,7 +163,7 @@ func TestAGeneratedServiceGetsTheSampleAndKeepsItsEdits(t *testing.T) {
 	// With the sample replaced, the module and its deployment settings still come.
 	shell.ReplaceIn(t, dir, "internal/orders/service.go", "// Place accepts an order and completes it.", "// Place is mine now.")
 	mine := shell.Read(t, dir, "internal/orders/service.go")
-	shell.Match(t, shell.Run(t, dir, "add kafka pool:mail", 0), "because of your edits: internal/orders/service.go", "sample was left out", "Refreshed the plan")
+	shell.Match(t, shell.Run(t, dir, "add kafka pool:mail sql:reports redis:cache", 0), "because of your edits: internal/orders/service.go", "sample was left out", "Refreshed the plan")
 	shell.Match(t, shell.Read(t, dir, "compose.yaml")+shell.Read(t, dir, "deploy/kubernetes.yaml"), `(?s)apache/kafka.*replicas: 7.*KAFKA_BROKERS`)
 	if shell.Read(t, dir, "internal/orders/service.go") != mine {
 		t.Error("an edited file has changed")
