@@ -4,6 +4,7 @@ package sandbox
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -37,8 +38,22 @@ func Open(ctx context.Context, dir string, log io.Writer) (*Sandbox, error) {
 		return nil, errors.Join(err, os.RemoveAll(scratch))
 	}
 	s.servers.describe(log)
+	if s.servers.hasSQLite() && !s.Service.Uses("sqldb/sqlite") {
+		fmt.Fprint(log, linkSQLite)
+	}
 	return s, nil
 }
+
+// linkSQLite is advice and no error, since config.Set can choose another database.
+const linkSQLite = `The service does not link SQLite. To do so in development only, save this as dev.go and run "go mod tidy":
+
+	//go:build ` + service.DevTag + `
+
+	package main
+
+	import _ "` + library.Module + `/modules/sqldb/sqlite"
+
+`
 
 func (s *Sandbox) open(ctx context.Context, dir string, log io.Writer) error {
 	err := progress.Step(log, "Building", func(note func(string)) (err error) {

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/lastcall/lastcall/modules/devstack"
@@ -46,6 +48,10 @@ func (s *servers) start(backend devstack.Backend, section string) error {
 		s.settings[section+strings.TrimPrefix(key, string(backend))] = value
 	}
 	return nil
+}
+
+func (s *servers) hasSQLite() bool {
+	return slices.Contains(slices.Collect(maps.Values(s.settings)), "sqlite")
 }
 
 func (s *servers) close() error {

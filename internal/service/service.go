@@ -19,8 +19,8 @@ import (
 	"github.com/lastcall/lastcall/modules/devstack"
 )
 
-// devTag selects what only a development build links, such as SQLite.
-const devTag = "lastcall_dev"
+// DevTag selects what only a development build links, such as SQLite.
+const DevTag = "lastcall_dev"
 
 // A Service is a main package that uses Lastcall.
 type Service struct {
@@ -49,7 +49,7 @@ func Inspect(ctx context.Context, dir string, note func(string)) (*Service, erro
 	abs := tool.Dir
 	s := &Service{Dir: abs, tool: tool, imports: map[string]bool{}}
 	s.tool.Note = note
-	out, err := s.tool.Run(ctx, "list", "-e", "-deps", "-tags="+devTag, "-json=ImportPath,Name,Imports,DepOnly,Module", ".")
+	out, err := s.tool.Run(ctx, "list", "-e", "-deps", "-tags="+DevTag, "-json=ImportPath,Name,Imports,DepOnly,Module", ".")
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func (s *Service) Build(ctx context.Context, outDir string, note func(string)) (
 	tool := s.tool
 	tool.Note = note
 	// Stamping the binary would fail in a repository that git refuses to read.
-	_, err := tool.Run(ctx, "build", "-v", "-buildvcs=false", "-tags="+devTag, "-o", binary, ".")
+	_, err := tool.Run(ctx, "build", "-v", "-buildvcs=false", "-tags="+DevTag, "-o", binary, ".")
 	return binary, err
 }
 

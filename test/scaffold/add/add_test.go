@@ -62,6 +62,21 @@ func TestAnExistingAppIsAdoptedAsTheAdviceSays(t *testing.T) {
 	shell.Match(t, shell.Start(t, shell.WithEnv(drill, "LASTCALL_SHUTDOWN_WAIT_MAX=2s")).Exit(0), "behind nacos", "Passed")
 }
 
+func TestAnAppOnPostgresRunsOnSQLiteAsTheAdviceSays(t *testing.T) {
+	t.Parallel()
+	dir := writeShop(t, t.TempDir())
+	shell.Run(t, dir, "add sql:reports", 0)
+	advice := regexp.MustCompile(`(?s)//go:build.*?sqlite"\n`).FindString(shell.Run(t, dir, "dev", 1))
+	shell.Write(t, dir, "dev.go", advice)
+	shell.Succeed(t, shell.Command(dir, "go", "mod", "tidy"))
+	s := shell.Start(t, shell.Command(dir, shell.Scaffold, "dev"))
+	s.Expect("Running")
+	s.CtrlC()
+	if out := s.Exit(0); strings.Contains(out, "go:build") {
+		t.Errorf("the advice came again:\n%s", out)
+	}
+}
+
 func TestEveryModuleAddsUpToAnAppThatHasAPlan(t *testing.T) {
 	t.Parallel()
 	dir := writeShop(t, t.TempDir())
