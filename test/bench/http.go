@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -47,15 +48,13 @@ func (s *server) usage() (u shared.Usage) {
 // A slice is a short burst of as many requests as a server will take.
 type slice struct{ perSecond, cpuEach, allocationsEach float64 }
 
-func (s *server) slice() slice {
-	callers := s.dial(32)
-	defer callers.close()
+func (s *server) slice(callers callers) slice {
 	before, began := s.usage(), time.Now()
 	var requests atomic.Int64
 	var sending sync.WaitGroup
 	for _, c := range callers {
 		sending.Go(func() {
-			for buffer := make([]byte, 4096); time.Since(began) < 300*time.Millisecond; requests.Add(1) {
+			for buffer := make([]byte, 4096); time.Since(began) < 60*time.Millisecond; requests.Add(1) {
 				exchange(c, buffer)
 			}
 		})
@@ -65,25 +64,44 @@ func (s *server) slice() slice {
 	return slice{n / took.Seconds(), float64(after.CPU-before.CPU) / n, float64(after.Allocations-before.Allocations) / n}
 }
 
-// http compares each contender with bare net/http in the same round. A second
-// bare server shows the noise.
+type contender struct {
+	name                     string
+	server                   *server
+	callers                  callers
+	last                     slice
+	rate, cpu, extra, actual samples
+}
+
+// http compares each contender with bare net/http. A second bare server shows the noise.
 func (b *bench) http() {
-	type contender struct {
-		name                     string
-		server                   *server
-		last                     slice
-		rate, cpu, extra, actual samples
-	}
 	var all []*contender
 	for _, subject := range append([]string{"bare", "lastcall"}, peers...) {
-		c := &contender{name: subject, server: b.serve(subject, nil)}
-		defer c.server.kill()
-		c.server.slice() // warms it up
-		all = append(all, c)
+		all = append(all, &contender{name: subject})
 	}
-	for round := range 5 * *rounds {
-		for _, c := range rotated(all, round) {
-			c.last = c.server.slice()
+	for range *rounds {
+		b.httpRound(all)
+	}
+	header("Against bare net/http", "Requests/s", "Ratio", "Its median, at 95%", "Ratio by CPU time", "More allocations")
+	for _, c := range all[1:] {
+		row(c.name, c.actual.format(0), c.rate.format(3), c.rate.formatConfidence(3), c.cpu.format(2), c.extra.format(1))
+	}
+}
+
+// httpRound has processes of its own, so that one's luck does not last the run.
+// Its slices are short, since a shared machine's speed drifts within a second.
+func (b *bench) httpRound(all []*contender) {
+	for _, c := range all {
+		c.server = b.serve(c.name, nil)
+		defer c.server.kill()
+		c.callers = c.server.dial(32)
+		defer c.callers.close()
+		for range 3 { // to warm it up
+			c.server.slice(c.callers)
+		}
+	}
+	for range 40 {
+		for _, i := range rand.Perm(len(all)) { // so that none always follows the same one
+			all[i].last = all[i].server.slice(all[i].callers)
 		}
 		bare := all[0].last
 		for _, c := range all {
@@ -92,9 +110,5 @@ func (b *bench) http() {
 			c.cpu.add(bare.cpuEach / c.last.cpuEach)
 			c.extra.add(c.last.allocationsEach - bare.allocationsEach)
 		}
-	}
-	header("Against bare net/http", "Requests/s", "Ratio", "Ratio by CPU time", "More allocations")
-	for _, c := range all[1:] {
-		row(c.name, c.actual.format(0), c.rate.format(2), c.cpu.format(2), c.extra.format(1))
 	}
 }

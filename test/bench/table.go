@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -16,6 +17,14 @@ func (s samples) format(digits int) string {
 	sorted := slices.Sorted(slices.Values(s))
 	quartile := (len(s) - 1) / 4
 	return fmt.Sprintf("%.[1]*[2]f (%.[1]*[3]f–%.[1]*[4]f)", digits, sorted[len(s)/2], sorted[quartile], sorted[len(s)-1-quartile])
+}
+
+// formatConfidence gives the range that holds the true median 95 times in 100,
+// if the samples are independent.
+func (s samples) formatConfidence(digits int) string {
+	sorted := slices.Sorted(slices.Values(s))
+	outside := max(0, len(s)/2-int(math.Ceil(0.98*math.Sqrt(float64(len(s))))))
+	return fmt.Sprintf("%.[1]*[2]f–%.[1]*[3]f", digits, sorted[outside], sorted[len(s)-1-outside])
 }
 
 func header(titles ...string) {
