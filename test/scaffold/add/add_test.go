@@ -70,7 +70,7 @@ func TestAnAppOnPostgresRunsOnSQLiteAsTheAdviceSays(t *testing.T) {
 	shell.Write(t, dir, "dev.go", advice)
 	shell.Succeed(t, shell.Command(dir, "go", "mod", "tidy"))
 	s := shell.Start(t, shell.Command(dir, shell.Scaffold, "dev"))
-	s.Expect("Running")
+	s.Expect("INFO started") // with no server or probe to ask, dev says "Running" sooner
 	s.CtrlC()
 	if out := s.Exit(0); strings.Contains(out, "go:build") {
 		t.Errorf("the advice came again:\n%s", out)
