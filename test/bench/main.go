@@ -22,7 +22,7 @@ const checkout = "../.."
 var (
 	only     = flag.String("only", "", "the parts to run, with commas between them (default all)")
 	rounds   = flag.Int("rounds", 5, "rounds of each measurement; one of throughput has several turns")
-	soakTime = flag.Duration("soak", 10*time.Minute, "how long the example is under load")
+	soakTime = flag.Duration("soak", 10*time.Minute, "how long the example is under load, and then behind a backlog")
 )
 
 type part struct {

@@ -49,7 +49,7 @@ func (b *bench) memory() {
 	fillBacklog(1_000_000)
 	s = b.serveExample("LASTCALL_APP_WORK_TIME=200ms")
 	defer s.kill()
-	s.watch("1,000,000 messages behind", *soakTime/10)
+	s.watch("1,000,000 messages behind", *soakTime)
 }
 
 func fillBacklog(n int) {
