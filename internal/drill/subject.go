@@ -52,10 +52,11 @@ func openSubject(ctx context.Context, o Options, log io.Writer) (*subject, error
 		command: func(addr string, settings map[string]string) *exec.Cmd {
 			if ours {
 				settings[announced] = addr
-			}
-			for _, key := range []string{"nacos.advertise_port", "zookeeper.advertise_port"} {
-				if _, registers := settings[key]; registers && !ours { // a server of its own listens on $PORT
-					settings[key] = portOf(addr)
+			} else { // a server of its own listens on $PORT
+				for _, key := range []string{"nacos.advertise_port", "zookeeper.advertise_port"} {
+					if _, registers := settings[key]; registers {
+						settings[key] = portOf(addr)
+					}
 				}
 			}
 			if o.File.sendsCalls() {

@@ -11,6 +11,16 @@ import (
 	"github.com/lastcall/lastcall/config"
 )
 
+// expectHangUp reads until the server closes, which must be no sooner than least after began.
+func (c *rawConn) expectHangUp(t *testing.T, began time.Time, least time.Duration) {
+	t.Helper()
+	_ = c.SetReadDeadline(time.Now().Add(time.Minute))
+	must(io.ReadAll(c.reader))(t)
+	if took := time.Since(began); took < least {
+		t.Errorf("it hung up after %v", took)
+	}
+}
+
 func TestTimeoutsHangUpOnACallerThatStalls(t *testing.T) {
 	const timeout = 300 * time.Millisecond
 	for setting, stall := range map[string]func(*testing.T, *rawConn){
@@ -28,11 +38,7 @@ func TestTimeoutsHangUpOnACallerThatStalls(t *testing.T) {
 			began := time.Now()
 			c := s.dial(t)
 			stall(t, c)
-			_ = c.SetReadDeadline(time.Now().Add(time.Minute))
-			must(io.ReadAll(c.reader))(t)
-			if took := time.Since(began); took < timeout {
-				t.Errorf("it hung up after %v", took)
-			}
+			c.expectHangUp(t, began, timeout)
 		})
 	}
 }
@@ -60,11 +66,7 @@ func TestAnIdleConnectionOutlastsTheTimeoutOfItsLastHeader(t *testing.T) {
 			began := time.Now()
 			c.send(t, request)
 			c.answer(t)
-			_ = c.SetReadDeadline(time.Now().Add(time.Minute))
-			must(io.ReadAll(c.reader))(t)
-			if took := time.Since(began); took < idle {
-				t.Errorf("it hung up after %v", took)
-			}
+			c.expectHangUp(t, began, idle)
 		})
 	}
 }

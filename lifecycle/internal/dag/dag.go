@@ -14,7 +14,7 @@ type Graph struct {
 	order      []int // nodes, sources first
 	position   []int // the inverse of order
 
-	// Searches are numbered from 1. Those from since on began at source, so an
+	// Searches are numbered from 1. Those after since began at source, so an
 	// edge from there to a node that they found is refused at once.
 	found                   []int // by node: the last search that found it
 	searches, since, source int
@@ -35,10 +35,10 @@ func (g *Graph) Len() int { return len(g.order) }
 // Add adds an edge, unless it would close a cycle, and reports whether it did.
 func (g *Graph) Add(from, to int) bool {
 	if low, high := g.position[to], g.position[from]; low <= high {
-		if g.source != from || g.searches == 0 {
-			g.source, g.since = from, g.searches+1
+		if g.source != from {
+			g.source, g.since = from, g.searches
 		}
-		if g.found[to] >= g.since {
+		if g.found[to] > g.since {
 			return false
 		}
 		ahead := g.search(from, low)
