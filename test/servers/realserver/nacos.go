@@ -42,6 +42,9 @@ func prepareNacos(_ context.Context, s *Server) (l launch, err error) {
 		"RNACOS_HTTP_WORKERS=2",
 		"RNACOS_RAFT_NODE_ADDR=" + loopback(s.port+nacosGRPCOffset),
 		"RNACOS_DATA_DIR=" + s.path("data"),
+		// While it opens this store, Raft can get ahead of the rest of the start. It then
+		// panics, and the server goes on to acknowledge writes that it drops.
+		"RNACOS_NAMING_INSTANCE_METADATA_PERSISTENCE_ENABLE=false",
 	}
 	if s.opts.Password != "" {
 		env = append(env,

@@ -196,6 +196,10 @@ func nacosClient(ctx context.Context, s *realserver.Server, value string) (strin
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
+	if strings.Contains(string(body), "unknown the raft leader") { // Its ports open before the election.
+		time.Sleep(10 * time.Millisecond)
+		return nacosClient(ctx, s, value)
+	}
 	if resp.StatusCode != http.StatusOK {
 		return "", fmt.Errorf("%s: %s", resp.Status, body)
 	}
