@@ -135,6 +135,7 @@ type Status struct {
 	Name  string
 	Stage Stage
 	Addr  net.Addr // nil unless it has started and listens
+	TLS   bool     // it serves TLS at Addr
 	Work  Work
 	// Counts reports whether the step counts its work.
 	Counts bool
@@ -156,7 +157,8 @@ func (c *Container) Steps() []Status {
 	for _, s := range p.sorted {
 		status := Status{Name: s.Name, Stage: s.Stage, Work: s.work(), Counts: s.Work != nil}
 		if s.isUp() {
-			if status.StartDuration = s.started.Load().duration; s.Addr != nil {
+			status.StartDuration, status.TLS = s.started.Load().duration, s.TLS != nil && s.TLS()
+			if s.Addr != nil {
 				status.Addr = s.Addr()
 			}
 		}

@@ -72,6 +72,10 @@ type Hook struct {
 	// A registry announces that of a Server step.
 	Addr func() net.Addr
 
+	// TLS reports whether the step serves TLS at that address, once it has
+	// started. A registry tells callers so.
+	TLS func() bool
+
 	// SetListed lets [Container.Withdraw] take a Registry step's announcement
 	// down, and [Container.Restore] put it up again. It is called between
 	// OnStart and OnStop, one call at a time.

@@ -69,6 +69,7 @@ func provide(p params) (*grpc.Server, error) {
 		Force:       s.force,
 		Work:        s.calls.gate.Work,
 		Addr:        s.addr,
+		TLS:         func() bool { return s.tls != nil },
 	})
 	return s.grpc, nil
 }

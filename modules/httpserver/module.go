@@ -56,6 +56,7 @@ func install(p params) error {
 		Force:       s.force,
 		Work:        s.handler.requests.Work,
 		Addr:        s.addr,
+		TLS:         func() bool { return s.secure },
 	})
 	return nil
 }

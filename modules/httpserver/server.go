@@ -21,6 +21,7 @@ type server struct {
 
 	// These are set by start.
 	listener *listener
+	secure   bool
 	cancel   context.CancelFunc // cancels every request's context
 	served   chan struct{}      // closed when the last connection has been accepted
 }
@@ -65,9 +66,9 @@ func (s *server) start(ctx context.Context) (err error) {
 	}
 	s.listener = newListener(tcp.(*net.TCPListener))
 	s.attach()
-	secure := s.http.TLSConfig != nil
-	s.container.Logger().Info("serving HTTP", "addr", tcp.Addr().String(), "tls", secure)
-	go s.serve(secure)
+	s.secure = s.http.TLSConfig != nil
+	s.container.Logger().Info("serving HTTP", "addr", tcp.Addr().String(), "tls", s.secure)
+	go s.serve()
 	return nil
 }
 
@@ -94,11 +95,11 @@ func (s *server) attach() {
 	}
 }
 
-func (s *server) serve(secure bool) {
+func (s *server) serve() {
 	defer close(s.served)
 	defer s.listener.Close()
 	var err error
-	if secure {
+	if s.secure {
 		err = s.http.ServeTLS(s.listener, "", "")
 	} else {
 		err = s.http.Serve(s.listener)
