@@ -11,6 +11,9 @@ type Config struct {
 	// Timeout covers the whole stop, from the signal.
 	Timeout time.Duration `yaml:"timeout"`
 	Wait    WaitConfig    `yaml:"wait"`
+	// OnHangup makes SIGHUP, which a closed terminal sends, a stop too. It is
+	// off by default, since many apps take SIGHUP as a request to reload.
+	OnHangup bool `yaml:"on_hangup"`
 	// Report is a path to write the [Report] to, as JSON.
 	Report string `yaml:"report"`
 	// Summary is a path to write the report to as text of at most 4 KB, which
@@ -19,7 +22,9 @@ type Config struct {
 }
 
 // WaitConfig says how long servers go on serving after deregistration: at
-// least Min, then until no request has arrived for Quiet, and at most Max.
+// least Min, then until every caller has left, and at most Max. A caller has
+// left once it has been silent for Quiet and, if the service is in a registry,
+// for far longer than its own gaps explain.
 type WaitConfig struct {
 	Min   time.Duration `yaml:"min" json:"min_ns"`
 	Quiet time.Duration `yaml:"quiet" json:"quiet_ns"`

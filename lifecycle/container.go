@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/lifecycle/internal/callers"
 )
 
 // A Container holds an app's steps, and runs their start and their stop, once.
@@ -27,14 +27,17 @@ type Container struct {
 	startup     StartupConfig
 	prepare     func() (*plan, error) // makePlan, once
 
-	state       atomic.Int32
-	plan        atomic.Pointer[plan]
-	report      atomic.Pointer[Report]
-	lastRequest atomic.Pointer[time.Time] // noted only while Withdrawn
+	state  atomic.Int32
+	plan   atomic.Pointer[plan]
+	report atomic.Pointer[Report]
 
-	listing     sync.Mutex // held by Withdraw and Restore
-	withdrawn   atomic.Bool
-	withdrawnAt atomic.Pointer[time.Time] // set while every registry has confirmed it
+	built     time.Time // the callers' clock counts from here
+	callers   callers.Table
+	waitedFor atomic.Pointer[[]CallerReport]
+
+	listing    sync.Mutex // held by Withdraw and Restore
+	withdrawn  atomic.Bool
+	withdrawal atomic.Pointer[withdrawal] // set while every registry has confirmed it
 
 	stopping  chan struct{} // closed when the stop begins
 	hurry     chan struct{} // closed by a second Ctrl-C
@@ -83,21 +86,6 @@ func (c *Container) tooLate(name string) {
 	c.Fail(fmt.Errorf("step %q was added after the start began; add it from a constructor or an fx.Invoke", name))
 }
 
-// Watch tells the wait that the named Server step reports its traffic, by
-// calling arrived for every request that is not a probe, at least while the
-// service is [Container.Withdrawn]. If any Server step does not, quiet cannot
-// be seen and the wait lasts shutdown.wait.max.
-func (c *Container) Watch(step string) (arrived func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.watched[step] = true
-	return func() {
-		if c.Withdrawn() {
-			c.lastRequest.Store(new(time.Now()))
-		}
-	}
-}
-
 // Fail stops the service gracefully, with exit status 1.
 func (c *Container) Fail(err error) {
 	if err == nil {
@@ -122,63 +110,25 @@ func (c *Container) State() State { return State(c.state.Load()) }
 // Stopping returns a channel that is closed when the stop begins.
 func (c *Container) Stopping() <-chan struct{} { return c.stopping }
 
+// Deadline returns when the named step will be forced, once the stop has begun.
+// For a step with a Timeout of its own, it assumes that its turn comes now.
+// Work that would end later is better refused than accepted.
+func (c *Container) Deadline(step string) (deadline time.Time, ok bool) {
+	s := c.find(step)
+	if s == nil || s.forceAt.Load() == nil {
+		return time.Time{}, false
+	}
+	deadline = *s.forceAt.Load()
+	if s.Timeout > 0 {
+		deadline = earlier(deadline, time.Now().Add(s.Timeout))
+	}
+	return deadline, true
+}
+
 // Report returns the report of the stop, if that is over.
 func (c *Container) Report() (Report, bool) {
 	if r := c.report.Load(); r != nil {
 		return *r, true
 	}
 	return Report{}, false
-}
-
-// Status is a step at one instant.
-type Status struct {
-	Name  string
-	Stage Stage
-	Addr  net.Addr // nil unless it has started and listens
-	TLS   bool     // it serves TLS at Addr
-	Work  Work
-	// Counts reports whether the step counts its work.
-	Counts bool
-	// StartDuration and StopDuration are 0 until the hook is over.
-	StartDuration, StopDuration time.Duration
-	// Stopping reports whether the step's stop has begun and is not over.
-	Stopping bool
-	// Outcome is empty until the step has stopped.
-	Outcome Outcome
-}
-
-// Steps returns the steps by stage and name, once the start has begun.
-func (c *Container) Steps() []Status {
-	p := c.plan.Load()
-	if p == nil {
-		return nil
-	}
-	var all []Status
-	for _, s := range p.sorted {
-		status := Status{Name: s.Name, Stage: s.Stage, Work: s.work(), Counts: s.Work != nil}
-		if s.isUp() {
-			status.StartDuration, status.TLS = s.started.Load().duration, s.TLS != nil && s.TLS()
-			if s.Addr != nil {
-				status.Addr = s.Addr()
-			}
-		}
-		if r := s.stopped.Load(); r != nil {
-			status.StopDuration, status.Outcome = r.Duration, r.Outcome
-		} else {
-			status.Stopping = s.turn.Load()
-		}
-		all = append(all, status)
-	}
-	return all
-}
-
-// Addr returns the address that the named step listens on, or nil if there is
-// no such step, it has not started, or it does not listen.
-func (c *Container) Addr(step string) net.Addr {
-	for _, s := range c.Steps() {
-		if s.Name == step {
-			return s.Addr
-		}
-	}
-	return nil
 }

@@ -11,7 +11,7 @@ import (
 func FakeSignals(t testing.TB) (send func(os.Signal)) {
 	var target atomic.Value
 	realNotify, realIgnore := notify, ignore
-	notify, ignore = func(ch chan<- os.Signal) { target.Store(ch) }, func(chan<- os.Signal) {}
+	notify, ignore = func(ch chan<- os.Signal, _ bool) { target.Store(ch) }, func(chan<- os.Signal) {}
 	t.Cleanup(func() { notify, ignore = realNotify, realIgnore })
 	return func(s os.Signal) { target.Load().(chan<- os.Signal) <- s }
 }

@@ -65,8 +65,13 @@ type Hook struct {
 	Independent bool
 
 	// Work counts the step's work for metrics and the report. It is called
-	// from any goroutine once the step has started, and must not block.
+	// from any goroutine once the step has started. If it panics, or does not
+	// return at once, the stop goes on and the step counts as failed.
 	Work func() Work
+
+	// Takes returns how long a request that a Server step accepts now may need.
+	// The wait ends that long before the step would be forced.
+	Takes func() time.Duration
 
 	// Addr returns the address that the step listens on once it has started.
 	// A registry announces that of a Server step.
@@ -83,10 +88,12 @@ type Hook struct {
 }
 
 // Work counts a step's requests, tasks or messages. When a step is forced,
-// the report counts what was Running or Queued as abandoned.
+// the report counts what was Running or Queued as abandoned. Work that has
+// Failed is not also Finished, and any that fails during the stop makes that unclean.
 type Work struct {
 	Running, Queued     int64 // now
 	Finished, Abandoned int64 // since the start
+	Failed              int64 // since the start
 }
 
 type stoppingKey struct{}

@@ -61,6 +61,7 @@ func newContainer(p params) (*Container, error) {
 		assignments: p.Assignments,
 		config:      defaultConfig(),
 		startup:     StartupConfig{Timeout: time.Minute},
+		built:       time.Now(),
 		watched:     map[string]bool{},
 		stopping:    make(chan struct{}),
 		hurry:       make(chan struct{}),

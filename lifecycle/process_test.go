@@ -22,6 +22,10 @@ const modeVariable = "TEST_SERVICE_MODE"
 // runService is the test binary as a service. Its hooks print what they do,
 // and "pool" goes on only when a line arrives on standard input.
 func runService(mode string) {
+	if mode == "talks" || mode == "reloads" {
+		runTalker(mode == "reloads")
+		return
+	}
 	input := make(chan struct{})
 	go func() {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {

@@ -17,7 +17,7 @@ type Outcome string
 // The outcomes. Any but OK makes the exit status 1.
 const (
 	OK        Outcome = "ok"
-	Failed    Outcome = "failed"    // it returned an error or panicked
+	Failed    Outcome = "failed"    // it returned an error or panicked, or some of its work did
 	Forced    Outcome = "forced"    // its time was up, and it returned when forced
 	Abandoned Outcome = "abandoned" // it did not return even then
 )
@@ -25,8 +25,8 @@ const (
 // A Report says how a stop went. In JSON, durations are nanoseconds.
 type Report struct {
 	Version int `json:"version"`
-	// Cause is "SIGTERM", "SIGINT", "failure", or "request" for fx.Shutdowner
-	// and App.Stop.
+	// Cause is "SIGTERM", "SIGINT", "SIGHUP", "failure", or "request" for
+	// fx.Shutdowner and App.Stop.
 	Cause string `json:"cause"`
 	// Error is the failure of the start or the service, if there was one.
 	Error    string        `json:"error,omitempty"`
@@ -35,6 +35,8 @@ type Report struct {
 	Timeout  time.Duration `json:"timeout_ns"`
 	// Steps are those that had started, in the order that they began to stop.
 	Steps []StepReport `json:"steps"`
+	// Callers are those that the wait was for, as [Container.Callers] gives them.
+	Callers []CallerReport `json:"callers,omitempty"`
 }
 
 // A StepReport says how one step's stop went.
@@ -45,9 +47,10 @@ type StepReport struct {
 	Start    time.Duration `json:"start_ns"`         // since Began
 	Duration time.Duration `json:"duration_ns"`
 	Outcome  Outcome       `json:"outcome"`
-	// Finished and Abandoned count work that ended, and that was given up,
-	// while the step stopped.
+	// Finished, Failed and Abandoned count the work that ended well, ended badly
+	// and was given up, from the beginning of the stop until the step's end.
 	Finished  int64  `json:"finished"`
+	Failed    int64  `json:"failed,omitempty"`
 	Abandoned int64  `json:"abandoned"`
 	Error     string `json:"error,omitempty"`
 	// Note is something to know that is no error.
@@ -69,10 +72,14 @@ func (r Report) Step(name string) (StepReport, bool) {
 	return StepReport{}, false
 }
 
-func newStepReport(outcome Outcome, err error, before, after Work) StepReport {
-	s := StepReport{Outcome: outcome, Finished: after.Finished - before.Finished, Abandoned: after.Abandoned - before.Abandoned}
+func newStepReport(outcome Outcome, err error, done Work) StepReport {
+	s := StepReport{Outcome: outcome, Finished: done.Finished, Failed: done.Failed, Abandoned: done.Abandoned}
+	if err == nil && done.Failed > 0 {
+		err = fmt.Errorf("work that failed during the stop: %d; the log has the errors", done.Failed)
+	}
 	if err != nil {
-		if s.err, s.Error = err, err.Error(); outcome == OK {
+		s.err, s.Error = err, err.Error()
+		if outcome == OK {
 			s.Outcome = Failed
 		}
 	}
@@ -96,7 +103,8 @@ func (c *Container) complete(r *Report) error {
 	}
 	errs := []error{c.failure}
 	for i, s := range r.Steps {
-		switch r.Steps[i].err = nil; {
+		r.Steps[i].err = nil // a report is plain data
+		switch {
 		case s.err != nil:
 			errs = append(errs, fmt.Errorf("stop %s: %s: %w", s.Name, s.Outcome, s.err))
 		case s.Error != "":
@@ -115,9 +123,12 @@ func (c *Container) publish(r *Report, deadline time.Time) {
 	go func() {
 		defer close(done)
 		err := errors.Join(r.writeSummary(c.config.Summary), r.write(c.config.Report))
-		if r.log(c.Logger()); err != nil {
-			c.Logger().Error("cannot write shutdown.report or shutdown.summary", "error", err)
-		}
+		shielded(func() {
+			r.log(c.Logger())
+			if err != nil {
+				c.Logger().Error("cannot write shutdown.report or shutdown.summary", "error", err)
+			}
+		})
 	}()
 	select {
 	case <-done:
@@ -147,6 +158,10 @@ func (r *Report) log(logger *slog.Logger) {
 		attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.Equal(slog.StringValue("")) })
 		logger.LogAttrs(context.Background(), level, msg, attrs...)
 	}
+	for _, c := range r.Callers[:min(len(r.Callers), maxLogged)] {
+		record(c.State != CallerCalling, "waited for", slog.String("caller", c.String()), slog.String("state", string(c.State)),
+			slog.Duration("last_call", c.LastCall.Round(time.Millisecond)))
+	}
 	for _, s := range r.Steps {
 		source := ""
 		if s.Outcome != OK {
@@ -154,7 +169,7 @@ func (r *Report) log(logger *slog.Logger) {
 		}
 		record(s.Outcome == OK, "step stopped", slog.String("step", s.Name), slog.String("outcome", string(s.Outcome)),
 			slog.Duration("start", s.Start.Round(time.Millisecond)), slog.Duration("duration", s.Duration.Round(time.Millisecond)),
-			slog.Int64("finished", s.Finished), slog.Int64("abandoned", s.Abandoned),
+			slog.Int64("finished", s.Finished), slog.Int64("abandoned", s.Abandoned), slog.Int64("failed", s.Failed),
 			slog.String("error", s.Error), slog.String("note", s.Note), slog.String("at", source))
 	}
 	record(r.Clean(), "stopped", slog.String("cause", r.Cause), slog.Bool("clean", r.Clean()),

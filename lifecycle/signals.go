@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -11,8 +12,8 @@ import (
 // errSignal is the reason for giving up a start that a signal has interrupted.
 var errSignal = errors.New("a signal arrived during the start")
 
-// signals watches for SIGTERM and SIGINT from the start until the stop is
-// over. fx alone would miss those during the start, and the second Ctrl-C.
+// signals watches for the signals that stop a service, from the start until the
+// stop is over. fx alone would miss those during the start, and the second Ctrl-C.
 type signals struct {
 	ch   chan os.Signal
 	quit chan struct{}
@@ -24,13 +25,27 @@ const linger = time.Second
 
 // notify and ignore are replaced in tests on fake time, which os/signal cannot join.
 var (
-	notify = func(ch chan<- os.Signal) { signal.Notify(ch, os.Interrupt, syscall.SIGTERM) }
+	notify = func(ch chan<- os.Signal, hangup bool) {
+		surviveClosedOutput()
+		signal.Notify(ch, os.Interrupt, syscall.SIGTERM)
+		if hangup && !signal.Ignored(syscall.SIGHUP) { // under nohup it stays ignored
+			signal.Notify(ch, syscall.SIGHUP)
+		}
+	}
 	ignore = signal.Stop
 )
 
+// surviveClosedOutput makes a write to a closed standard output or error fail,
+// where Go would end the process. Ctrl-C on "service | tee log" closes the pipe
+// at once, and fx still logs after the stop, so this is never undone. Unlike an
+// ignored signal, a caught one is not passed on to child processes.
+var surviveClosedOutput = sync.OnceFunc(func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) })
+
+var signalNames = map[os.Signal]string{syscall.SIGTERM: "SIGTERM", os.Interrupt: "SIGINT", syscall.SIGHUP: "SIGHUP"}
+
 func (c *Container) watchSignals() *signals {
 	s := &signals{ch: make(chan os.Signal, 8), quit: make(chan struct{}), done: make(chan struct{})}
-	notify(s.ch)
+	notify(s.ch, c.config.OnHangup)
 	go func() {
 		defer close(s.done)
 		var unheeded <-chan time.Time
@@ -52,7 +67,7 @@ func (c *Container) watchSignals() *signals {
 				}
 			case <-stopping:
 				stopping = nil
-				notify(s.ch)
+				notify(s.ch, c.config.OnHangup)
 			case <-s.quit:
 				if len(s.ch) == 0 {
 					return
@@ -69,9 +84,7 @@ func (c *Container) onSignal(sig os.Signal) {
 	if c.signal != "" {
 		return
 	}
-	if c.signal, c.signalled = "SIGTERM", time.Now(); sig == os.Interrupt {
-		c.signal = "SIGINT"
-	}
+	c.signal, c.signalled = signalNames[sig], time.Now()
 	if c.State() == StateStarting {
 		c.cancelStart(errSignal)
 	}

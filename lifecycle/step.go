@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math/big"
 	"path"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/lastcall/lastcall/lifecycle/internal/wiring"
 )
@@ -22,6 +22,7 @@ type step struct {
 
 	started    atomic.Pointer[startResult] // set when OnStart has returned
 	turn       atomic.Bool                 // set when its stop begins
+	forceAt    atomic.Pointer[time.Time]   // from the signal on, the latest that it is forced
 	stopped    atomic.Pointer[StepReport]
 	pending    chan struct{} // not nil once OnStart is called, closed when it returns
 	unfinished bool          // the start was given up before OnStart had succeeded
@@ -48,11 +49,12 @@ func (s *step) isUp() bool {
 	return result != nil && result.err == nil
 }
 
-func (s *step) work() Work {
+// askWork returns nil if the step has no counts to give.
+func (c *Container) askWork(s *step) *answer[Work] {
 	if s.Work == nil || !s.isUp() {
-		return Work{}
+		return nil
 	}
-	return s.Work()
+	return ask(c, s, "Work", s.Work)
 }
 
 var stages = []Stage{Registry, Server, Consumer, Worker, Client, Store, Monitor}
@@ -88,20 +90,4 @@ func listNames(steps []*step) string {
 	}
 	slices.Sort(names)
 	return strings.Join(names, ", ")
-}
-
-// guarded runs a user's function in a new goroutine and gives its result to
-// done, even if it panics or calls runtime.Goexit.
-func (c *Container) guarded(step string, f func() error, done func(error)) {
-	go func() {
-		err := errors.New("its goroutine exited")
-		defer func() {
-			if p := recover(); p != nil {
-				err = fmt.Errorf("panic: %v", p)
-				c.Logger().Error("panic", "step", step, "panic", p, "stack", string(debug.Stack()))
-			}
-			done(err)
-		}()
-		err = f()
-	}()
 }

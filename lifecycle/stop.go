@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 )
@@ -18,6 +17,7 @@ func (c *Container) stop(ctx context.Context) error {
 func (c *Container) runStop(ctx context.Context, patience time.Duration) error {
 	c.stopOnce.Do(func() {
 		r := c.newRun(ctx, patience)
+		r.countWorkSoFar()
 		c.state.Store(int32(StateStopping))
 		close(c.stopping)
 		defer context.AfterFunc(ctx, c.hurryUp)() // the caller has stopped waiting
@@ -44,6 +44,7 @@ type run struct {
 	moment   time.Duration
 	patience time.Duration
 	values   context.Context
+	before   map[*step]*answer[Work] // the counts at the beginning
 }
 
 func (c *Container) newRun(ctx context.Context, patience time.Duration) *run {
@@ -60,6 +61,9 @@ func (c *Container) newRun(ctx context.Context, patience time.Duration) *run {
 	left := r.deadline.Sub(now)
 	r.end, r.moment = r.deadline.Add(-exitMargin(left)), momentOf(left)
 	r.span = r.end.Sub(now)
+	for n, s := range r.plan.steps {
+		s.forceAt.Store(new(r.plan.latestEnd(n, r.end, r.span).Add(-r.moment)))
+	}
 	return r
 }
 
@@ -82,7 +86,7 @@ func (r *run) run() *Report {
 	announced := make(chan struct{})
 	go func() {
 		defer close(announced)
-		r.Logger().Info("stopping", "timeout", r.deadline.Sub(r.began).Round(time.Millisecond))
+		shielded(func() { r.Logger().Info("stopping", "timeout", r.deadline.Sub(r.began).Round(time.Millisecond)) })
 	}()
 	r.plan.graph.Walk(func(n int) {
 		if n >= len(r.plan.steps) || !r.mustStop(r.plan.steps[n]) {
@@ -100,7 +104,7 @@ func (r *run) run() *Report {
 		result.Start, result.Duration = began.Sub(r.began), time.Since(began)
 		s.stopped.Store(&result)
 	})
-	report := &Report{Version: 1, Began: r.began, Duration: time.Since(r.began), Timeout: r.deadline.Sub(r.began)}
+	report := &Report{Version: 1, Began: r.began, Duration: time.Since(r.began), Timeout: r.deadline.Sub(r.began), Callers: r.Callers()}
 	var results []*StepReport // pointers, since a stable sort moves each many times
 	for _, s := range r.plan.sorted {
 		if result := s.stopped.Load(); result != nil {
@@ -126,113 +130,4 @@ func (r *run) mustStop(s *step) bool {
 		return slices.ContainsFunc(r.plan.in(Registry), (*step).isUp)
 	}
 	return s.isUp() || s.pending != nil && s.started.Load() == nil
-}
-
-// stopStep runs OnStop, forces it when its time is up, and returns by end.
-func (r *run) stopStep(s *step, end time.Time) StepReport {
-	now := time.Now()
-	moment := min(r.moment, max(end.Sub(now)/2, 0))
-	forceAt := end.Add(-moment)
-	if s.Timeout > 0 {
-		forceAt = earlier(forceAt, now.Add(s.Timeout))
-	}
-	if s.started.Load() == nil {
-		select {
-		case <-s.pending:
-		case <-r.hurry:
-		case <-time.After(min(r.patience, time.Until(forceAt))):
-		}
-	}
-	if s.started.Load() == nil {
-		r.stopWhenStarted(s)
-		return StepReport{Outcome: Abandoned, Error: "its OnStart did not return"}
-	}
-	if !s.isUp() || s.OnStop == nil {
-		return StepReport{Outcome: OK}
-	}
-	hurry := r.hurry
-	select {
-	case <-hurry: // a step that begins after the second Ctrl-C has a moment to end cleanly
-		forceAt, hurry = earlier(forceAt, time.Now().Add(moment)), nil
-	default:
-	}
-
-	before := s.work()
-	ctx, cancel := context.WithCancel(r.values)
-	defer cancel()
-	done := r.call(s, func() error {
-		if s.SetListed != nil {
-			r.awaitListing()
-		}
-		return s.OnStop(stepContext{ctx, forceAt})
-	})
-	timer := time.NewTimer(time.Until(forceAt))
-	defer timer.Stop()
-	select {
-	case err := <-done:
-		if err == nil || time.Now().Before(forceAt) {
-			return newStepReport(OK, err, before, s.work())
-		}
-		done <- err // it watched the deadline itself, and has work left to force
-	case <-timer.C:
-	case <-hurry:
-	}
-
-	atForce := s.work()
-	atForce.Abandoned += atForce.Running + atForce.Queued
-	cancel()
-	forced := r.call(s, func() error {
-		if s.Force != nil {
-			s.Force()
-		}
-		return nil
-	})
-	// A stop that has fallen behind gives even the last steps time to be called.
-	timer.Reset(max(min(moment, time.Until(end)), time.Millisecond))
-	var errs []error
-	for _, call := range []chan error{done, forced} {
-		select {
-		case err := <-call:
-			errs = append(errs, err)
-		case <-timer.C:
-			return newStepReport(Abandoned, errors.Join(errs...), before, atForce)
-		}
-	}
-	return newStepReport(Forced, errors.Join(errs...), before, atForce)
-}
-
-func (r *run) call(s *step, f func() error) chan error {
-	done := make(chan error, 1)
-	r.guarded(s.Name, f, func(err error) { done <- err })
-	return done
-}
-
-// stopWhenStarted undoes an abandoned OnStart if it succeeds after all.
-func (r *run) stopWhenStarted(s *step) {
-	r.call(s, func() error {
-		if <-s.pending; !s.isUp() || s.OnStop == nil {
-			return nil
-		}
-		ctx, cancel := context.WithTimeout(r.values, r.config.Timeout)
-		defer cancel()
-		return s.OnStop(ctx)
-	})
-}
-
-// stepContext shows a hook when it will be forced. It has no timer of its own,
-// so the step's work is counted before it is cancelled.
-type stepContext struct {
-	context.Context
-	deadline time.Time
-}
-
-func (c stepContext) Deadline() (time.Time, bool) { return c.deadline, true }
-
-// Err says DeadlineExceeded once the deadline has come, as hooks expect.
-func (c stepContext) Err() error {
-	err := c.Context.Err()
-	if err != nil && !time.Now().Before(c.deadline) {
-		return context.DeadlineExceeded
-	}
-	return err
 }

@@ -145,7 +145,7 @@ func TestTheWaitFollowsTheTraffic(t *testing.T) {
 					time.AfterFunc(at, arrived)
 				}
 				report, err := a.stop()
-				expect(t, "error", err, nil)
+				expect(t, "clean", err == nil, c.traffic < c.want)
 				expect(t, "wait", stepOf(t, report, "wait").Duration, c.want)
 			})
 		})

@@ -51,6 +51,9 @@ func (s StepReport) summary() string {
 	if s.Finished > 0 {
 		line += fmt.Sprintf(", %d finished", s.Finished)
 	}
+	if s.Failed > 0 {
+		line += fmt.Sprintf(", %d failed", s.Failed)
+	}
 	if s.Abandoned > 0 {
 		line += fmt.Sprintf(", %d abandoned", s.Abandoned)
 	}

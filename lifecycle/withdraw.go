@@ -7,6 +7,9 @@ import (
 	"time"
 )
 
+// A withdrawal is when the registries were told, and when all had confirmed.
+type withdrawal struct{ began, confirmed time.Time }
+
 // Withdraw takes a running service out of its registries and out of readiness,
 // without stopping it. If it returns nil, the time from then on counts toward
 // the wait of a later stop. After an error it can be called again.
@@ -31,7 +34,7 @@ func (c *Container) setListed(ctx context.Context, listed bool) error {
 	if state := c.State(); state != StateRunning {
 		return fmt.Errorf("the service is %s, not running", state)
 	}
-	if listed && !c.withdrawn.Load() || !listed && c.withdrawnAt.Load() != nil {
+	if listed && !c.withdrawn.Load() || !listed && c.withdrawal.Load() != nil {
 		return nil
 	}
 	registries := c.plan.Load().in(Registry)
@@ -40,8 +43,9 @@ func (c *Container) setListed(ctx context.Context, listed bool) error {
 			return fmt.Errorf("the Registry step %s has no SetListed, so only a stop withdraws it", s.Name)
 		}
 	}
+	began := time.Now()
 	c.withdrawn.Store(true)
-	c.withdrawnAt.Store(nil)
+	c.withdrawal.Store(nil)
 	if err := c.tellRegistries(ctx, registries, listed); err != nil {
 		return err
 	}
@@ -49,7 +53,7 @@ func (c *Container) setListed(ctx context.Context, listed bool) error {
 		c.withdrawn.Store(false)
 		c.Logger().Info("restored")
 	} else {
-		c.withdrawnAt.Store(new(time.Now()))
+		c.withdrawal.Store(&withdrawal{began, time.Now()})
 		c.Logger().Info("withdrawn")
 	}
 	return nil

@@ -55,6 +55,9 @@ func result(s lifecycle.StepReport) string {
 	if s.Finished > 0 {
 		text += fmt.Sprintf(", %d finished", s.Finished)
 	}
+	if s.Failed > 0 {
+		text += fmt.Sprintf(", %d failed", s.Failed)
+	}
 	if s.Abandoned > 0 {
 		text += fmt.Sprintf(", %d abandoned", s.Abandoned)
 	}

@@ -15,7 +15,8 @@ var (
 	withdrawnDesc = prometheus.NewDesc("lastcall_withdrawn", "1 once the service is withdrawn, by hand or by the stop.", nil, nil)
 	runningDesc   = stepDesc("lastcall_work_running", "Requests, tasks or messages in flight.")
 	queuedDesc    = stepDesc("lastcall_work_queued", "Tasks or messages that are waiting their turn.")
-	finishedDesc  = stepDesc("lastcall_work_finished_total", "Work that has ended, well or not.")
+	finishedDesc  = stepDesc("lastcall_work_finished_total", "Work that has ended well.")
+	failedDesc    = stepDesc("lastcall_work_failed_total", "Tasks and jobs that ended in an error, and work that panicked.")
 	abandonedDesc = stepDesc("lastcall_work_abandoned_total", "Work that was given up.")
 	startDesc     = stepDesc("lastcall_step_start_duration_seconds", "How long the step took to start.")
 	stopDesc      = stepDesc("lastcall_step_stop_duration_seconds", "How long the step took to stop.")
@@ -59,6 +60,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			send(runningDesc, prometheus.GaugeValue, float64(s.Work.Running))
 			send(queuedDesc, prometheus.GaugeValue, float64(s.Work.Queued))
 			send(finishedDesc, prometheus.CounterValue, float64(s.Work.Finished))
+			send(failedDesc, prometheus.CounterValue, float64(s.Work.Failed))
 			send(abandonedDesc, prometheus.CounterValue, float64(s.Work.Abandoned))
 		}
 		if s.StartDuration > 0 {

@@ -13,6 +13,8 @@ type progress struct {
 	Version int            `json:"version"`
 	State   string         `json:"state"`
 	Steps   []stepProgress `json:"steps"`
+	// Callers are those that the wait is or was for.
+	Callers []lifecycle.CallerReport `json:"callers,omitempty"`
 }
 
 type stepProgress struct {
@@ -36,7 +38,7 @@ func addPlan(mux *http.ServeMux, c *lifecycle.Container) {
 }
 
 func progressOf(c *lifecycle.Container) progress {
-	p := progress{Version: 1}
+	p := progress{Version: 1, Callers: c.Callers()}
 	for _, s := range c.Steps() {
 		stop := "pending"
 		if s.Outcome != "" {

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"reflect"
 	"testing"
 
 	"go.uber.org/fx"
 
+	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/admin"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
@@ -50,6 +52,26 @@ func TestThePlanAndTheProgressOfAStopAreServed(t *testing.T) {
 		t.Fatal(err)
 	}
 	if got, want := fmt.Sprint(progress), "{stopping [{feed ok 0} {pool stopping 2} {admin pending 0}]}"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestProgressSaysWhoTheWaitIsFor(t *testing.T) {
+	var arrived func(lifecycle.Caller)
+	app := apptest.Start(t, admin.Module(), config.Set("shutdown.wait.max", "15s"), fx.Invoke(func(c *lifecycle.Container) {
+		c.Append(lifecycle.Hook{Name: "nacos", Stage: lifecycle.Registry})
+		c.Append(lifecycle.Hook{Name: "web", Stage: lifecycle.Server})
+		arrived = c.WatchCallers("web")
+	}))
+	arrived(lifecycle.Caller{Addr: netip.MustParseAddr("127.0.0.7"), Client: "Java/17"})
+	ctx, hurry := context.WithCancel(t.Context())
+	defer hurry()
+	go func() { _ = app.Stop(ctx) }() // it is cut short
+	var progress struct {
+		Callers []struct{ Addr, Client, State string }
+	}
+	apptest.Eventually(t, "the wait", func() bool { return getJSON(app.Container, "/progress", &progress) != nil || progress.Callers != nil })
+	if got, want := fmt.Sprint(progress), "{[{127.0.0.7 Java/17 seldom}]}"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc/balancer"
 	"google.golang.org/grpc/balancer/base"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/lastcall/lastcall/modules/internal/wire"
@@ -59,7 +60,7 @@ func (p picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
 		return balancer.PickResult{}, balancer.ErrNoSubConnAvailable
 	}
 	c.picked = in
-	return balancer.PickResult{SubConn: p[in.GRPCAddr], Done: func(done balancer.DoneInfo) {
+	return balancer.PickResult{SubConn: p[in.GRPCAddr], Metadata: metadata.Pairs(wire.FailsOver, in.GRPCAddr), Done: func(done balancer.DoneInfo) {
 		if len(done.Trailer.Get(wire.Closing)) > 0 {
 			in.avoid()
 		}

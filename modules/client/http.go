@@ -108,6 +108,7 @@ func (c *client) attempt(ctx context.Context, req *http.Request, in *instance, c
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
 	out.Host, out.URL.Host, out.Trailer = cmp.Or(req.Host, req.URL.Host), in.Addr, req.Trailer
+	out.Header.Set(wire.FailsOver, in.Addr)
 	if c.secure() {
 		out.URL.Scheme = "https"
 	}

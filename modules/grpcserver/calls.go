@@ -8,10 +8,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/inflight"
+	"github.com/lastcall/lastcall/modules/internal/pace"
 	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
@@ -26,15 +28,17 @@ func TurnAway(ctx context.Context) error {
 // calls counts what the server is serving. Its interceptors are the first in the chain.
 type calls struct {
 	container *lifecycle.Container
-	arrived   func()
+	listener  *listener
+	arrived   func(lifecycle.Caller)
+	meter     pace.Meter
 	gate      *inflight.Gate
 	told      context.Context // ends when the wait is over
 	tell      context.CancelFunc
 }
 
-func newCalls(c *lifecycle.Container) *calls {
+func newCalls(c *lifecycle.Container, l *listener) *calls {
 	told, tell := context.WithCancel(context.Background())
-	return &calls{container: c, arrived: c.Watch(name), gate: inflight.New(), told: told, tell: tell}
+	return &calls{container: c, listener: l, arrived: c.WatchCallers(name), gate: inflight.New(), told: told, tell: tell}
 }
 
 func (c *calls) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (reply any, err error) {
@@ -47,41 +51,54 @@ func (c *calls) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, 
 
 func (c *calls) stream(service any, ss grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 	return c.serve(ss.Context(), info.FullMethod, func(ctx context.Context) error {
-		if isProbe(info.FullMethod) { // a health watch, the app's own too, never ends by itself
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithCancel(ctx)
-			defer cancel()
-			defer context.AfterFunc(c.told, cancel)()
+		if !isStandard(info.FullMethod) {
+			return next(service, stream{ss, ctx})
 		}
-		return next(service, stream{ss, ctx})
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(c.told, cancel)()
+		return next(service, interruptible{stream{ss, ctx}})
 	})
 }
 
 func (c *calls) serve(ctx context.Context, method string, handle func(context.Context) error) (err error) {
-	if !isProbe(method) {
-		c.arrived()
+	isTraffic := !isStandard(method)
+	if isTraffic {
+		c.note(ctx)
 	}
 	if !c.gate.Enter() {
 		return TurnAway(ctx)
 	}
-	defer c.gate.Leave()
 	defer func() {
+		leave := c.gate.Leave
 		if p := recover(); p != nil { // it would end the process, and all work in flight
 			c.container.Logger().Error("panic", "step", name, "method", method, "panic", p, "stack", string(debug.Stack()))
-			err = status.Error(codes.Internal, "internal error")
+			err, leave = status.Error(codes.Internal, "internal error"), c.gate.Fail
 		}
 		if c.container.Withdrawn() {
 			_ = grpc.SetTrailer(ctx, metadata.Pairs(wire.Closing, "true"))
 		}
+		leave()
 	}()
-	return handle(lifecycle.WithStopping(ctx, c.told.Done()))
+	ctx = lifecycle.WithStopping(ctx, c.told.Done())
+	if isTraffic {
+		if lap := c.meter.Begin(ctx); lap != nil {
+			defer lap.End()
+			return handle(lap)
+		}
+	}
+	return handle(ctx)
 }
 
-func isProbe(method string) bool { return strings.HasPrefix(method, "/grpc.health.v1.Health/") }
+// failsOverKey is wire.FailsOver as gRPC has it, which spares each call a search.
+var failsOverKey = strings.ToLower(wire.FailsOver)
 
-type stream struct {
-	grpc.ServerStream
-	ctx context.Context
+// note tells the wait of a call and, once the service is withdrawn, asks its caller to move.
+func (c *calls) note(ctx context.Context) {
+	from, _ := peer.FromContext(ctx) // a server's calls always have one
+	userAgent, failsOver := metadata.ValueFromIncomingContext(ctx, "user-agent"), metadata.ValueFromIncomingContext(ctx, failsOverKey)
+	c.arrived(wire.Caller(from.LocalAddr, from.Addr, userAgent, failsOver))
+	if c.container.Withdrawn() {
+		c.listener.move(from.Addr)
+	}
 }
-
-func (s stream) Context() context.Context { return s.ctx }

@@ -58,7 +58,7 @@ func (h *health) Watch(req *pb.HealthCheckRequest, stream pb.Health_WatchServer)
 			last = now.GetStatus()
 		}
 		if over {
-			return status.Error(codes.Unavailable, "the server is stopping")
+			return errStopping
 		}
 		select {
 		case <-stream.Context().Done():

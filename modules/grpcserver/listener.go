@@ -5,23 +5,28 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // A listener tracks what it accepts. GracefulStop sends no GOAWAY at all until
 // every handshake is over, and gives a silent connection two minutes for that.
 type listener struct {
-	net.Listener
+	net.Listener // set by the start
 
-	mu       sync.Mutex // guards the rest, and each conn's ready
-	open     map[*conn]struct{}
+	mu       sync.Mutex         // guards the rest, and each conn's ready
+	open     map[net.Addr]*conn // by RemoteAddr, which is a pointer of the connection's own
 	draining bool
 }
 
 type conn struct {
 	net.Conn
 	listener *listener
+	accepted time.Time
 	ready    bool // its handshake is over
+	// framed is nil once the caller has been asked to move, and if the app has
+	// given the server credentials of its own.
+	framed atomic.Pointer[framedConn]
 }
 
 // Accept closes what comes during the drain: a caller sends no call before the handshake.
@@ -44,9 +49,27 @@ func (l *listener) add(tcp net.Conn) *conn {
 	if l.draining {
 		return nil
 	}
-	c := &conn{Conn: tcp, listener: l}
-	l.open[c] = struct{}{}
+	c := &conn{Conn: tcp, listener: l, accepted: time.Now()}
+	l.open[c.RemoteAddr()] = c
 	return c
+}
+
+// settledAfter spares a new connection its GOAWAY. A caller that is sent back
+// here would otherwise reconnect for every call, and soon back off.
+const settledAfter = time.Second
+
+// move asks a caller to make a new connection, which may lead to another instance.
+func (l *listener) move(remote net.Addr) {
+	tcp, _ := remote.(*net.TCPAddr)
+	l.mu.Lock()
+	c := l.open[tcp]
+	l.mu.Unlock()
+	if c == nil || time.Since(c.accepted) < settledAfter {
+		return
+	}
+	if framed := c.framed.Swap(nil); framed != nil {
+		go framed.goAway() // a write can block
+	}
 }
 
 // handshakeGrace lets a handshake end that is under way, as a caller may take
@@ -65,7 +88,7 @@ func (l *listener) cut() { l.close(func(*conn) bool { return true }) }
 
 func (l *listener) close(which func(*conn) bool) {
 	l.mu.Lock()
-	doomed := slices.DeleteFunc(slices.Collect(maps.Keys(l.open)), func(c *conn) bool { return !which(c) })
+	doomed := slices.DeleteFunc(slices.Collect(maps.Values(l.open)), func(c *conn) bool { return !which(c) })
 	l.mu.Unlock()
 	for _, c := range doomed {
 		c.Close()
@@ -82,7 +105,7 @@ func (c *conn) SetDeadline(t time.Time) error {
 
 func (c *conn) Close() error {
 	c.listener.mu.Lock()
-	delete(c.listener.open, c)
+	delete(c.listener.open, c.RemoteAddr())
 	c.listener.mu.Unlock()
 	return c.Conn.Close()
 }

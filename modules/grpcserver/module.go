@@ -1,8 +1,8 @@
 // Package grpcserver serves gRPC, and loses no call that it has accepted when
 // the service stops.
 //
-// From the signal on, it serves as usual, and its health service answers
-// NOT_SERVING. After the wait it sends GOAWAY and finishes what it has. Streams
+// From the signal on, it serves as usual, but asks callers to reconnect, and its
+// health service answers NOT_SERVING. After the wait it finishes what it has. Streams
 // should end when lifecycle.Stopping(stream.Context()) is closed.
 package grpcserver
 
@@ -68,6 +68,7 @@ func provide(p params) (*grpc.Server, error) {
 		OnStop:      s.stop,
 		Force:       s.force,
 		Work:        s.calls.gate.Work,
+		Takes:       s.calls.meter.Takes,
 		Addr:        s.addr,
 		TLS:         func() bool { return s.tls != nil },
 	})

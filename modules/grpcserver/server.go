@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
@@ -22,18 +23,20 @@ type server struct {
 	cfg       Config
 	grpc      *grpc.Server
 	calls     *calls
-
-	// These are set by start.
-	tls      *tls.Config
-	listener *listener
+	listener  *listener
+	tls       *tls.Config // set by start
 }
 
 func newServer(c *lifecycle.Container, cfg Config, own []grpc.ServerOption) *server {
-	s := &server{container: c, cfg: cfg, calls: newCalls(c)}
-	options := []grpc.ServerOption{grpc.ChainUnaryInterceptor(s.calls.unary), grpc.ChainStreamInterceptor(s.calls.stream)}
+	l := &listener{open: map[net.Addr]*conn{}}
+	s := &server{container: c, cfg: cfg, listener: l, calls: newCalls(c, l)}
+	creds := insecure.NewCredentials()
 	if cfg.TLS != (config.TLS{}) { // the files are read at the start
 		loaded := func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.tls, nil }
-		options = append(options, grpc.Creds(credentials.NewTLS(&tls.Config{GetConfigForClient: loaded})))
+		creds = credentials.NewTLS(&tls.Config{GetConfigForClient: loaded})
+	}
+	options := []grpc.ServerOption{
+		grpc.Creds(framing{creds}), grpc.ChainUnaryInterceptor(s.calls.unary), grpc.ChainStreamInterceptor(s.calls.stream),
 	}
 	s.grpc = grpc.NewServer(append(options, own...)...)
 	return s
@@ -55,7 +58,7 @@ func (s *server) start(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("%w; the setting is grpc.addr", err)
 	}
-	s.listener = &listener{Listener: tcp, open: map[*conn]struct{}{}}
+	s.listener.Listener = tcp
 	s.container.Logger().Info("serving gRPC", "addr", tcp.Addr().String(), "tls", s.tls != nil)
 	go func() {
 		if err := s.grpc.Serve(s.listener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {

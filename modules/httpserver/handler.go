@@ -8,6 +8,7 @@ import (
 
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/inflight"
+	"github.com/lastcall/lastcall/modules/internal/pace"
 	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
@@ -27,13 +28,14 @@ func TurnAway(w http.ResponseWriter) {
 type handler struct {
 	next       http.Handler
 	container  *lifecycle.Container
-	arrived    func()
+	arrived    func(lifecycle.Caller)
 	probePaths []string
 	requests   *inflight.Gate
+	meter      pace.Meter
 }
 
 func newHandler(c *lifecycle.Container, next http.Handler, probePaths []string) *handler {
-	return &handler{next: next, container: c, arrived: c.Watch(name), probePaths: probePaths, requests: inflight.New()}
+	return &handler{next: next, container: c, arrived: c.WatchCallers(name), probePaths: probePaths, requests: inflight.New()}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -41,10 +43,12 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 1 {
 		c.enter(busy) // net/http reports no StateActive for a request that it had already buffered
 	}
+	caller := wire.Caller(c.LocalAddr(), c.RemoteAddr(), r.Header["User-Agent"], r.Header[wire.FailsOver])
+	isProbe := slices.Contains(h.probePaths, r.URL.Path) || strings.HasPrefix(caller.Client, "kube-probe/")
+	if !isProbe {
+		h.arrived(caller)
+	}
 	if h.container.Withdrawn() {
-		if !h.isProbe(r) {
-			h.arrived()
-		}
 		if shouldClose(r, c) {
 			w.Header().Set("Connection", "close")
 		}
@@ -54,8 +58,28 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		TurnAway(w)
 		return
 	}
-	defer h.requests.Leave()
+	defer h.leave()
+	if !isProbe {
+		if lap := h.meter.Begin(r.Context()); lap != nil {
+			defer lap.End()
+			*r = *r.WithContext(lap) // in place: net/http deletes the uploads of its own Request only
+		}
+	}
 	h.next.ServeHTTP(w, r)
+}
+
+// leave is deferred. It counts a panic, and passes it on to net/http.
+func (h *handler) leave() {
+	switch p := recover(); p {
+	case nil:
+		h.requests.Leave()
+	case http.ErrAbortHandler: // as from a proxy whose caller has hung up
+		h.requests.Leave()
+		panic(p)
+	default:
+		h.requests.Fail()
+		panic(p)
+	}
 }
 
 // shouldClose reports whether to ask the caller to reconnect, and so perhaps move.
@@ -68,8 +92,4 @@ func shouldClose(r *http.Request, c *conn) bool {
 	// It would spoil the handshake of a WebSocket. Java offers h2c, which is never taken up.
 	upgrade := r.Header.Get("Upgrade")
 	return upgrade == "" || upgrade == "h2c"
-}
-
-func (h *handler) isProbe(r *http.Request) bool {
-	return slices.Contains(h.probePaths, r.URL.Path) || strings.HasPrefix(r.UserAgent(), "kube-probe/")
 }

@@ -55,6 +55,7 @@ func install(p params) error {
 		OnStop:      s.stop,
 		Force:       s.force,
 		Work:        s.handler.requests.Work,
+		Takes:       s.handler.meter.Takes,
 		Addr:        s.addr,
 		TLS:         func() bool { return s.secure },
 	})

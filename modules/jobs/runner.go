@@ -23,7 +23,7 @@ type runner struct {
 	looping sync.WaitGroup
 	err     error // of a run that ended during the stop; read once looping is done
 
-	running, finished, abandoned atomic.Int64
+	running, finished, failed, abandoned atomic.Int64
 }
 
 func newRunner(job func(context.Context) error, cfg Config, next schedule, stopping <-chan struct{}, log *slog.Logger) *runner {
@@ -75,7 +75,12 @@ func (r *runner) run() (err error) {
 			err = fmt.Errorf("panic: %v", p)
 			r.log.Error("job panicked", "panic", p, "stack", string(debug.Stack()))
 		}
-		if r.running.Store(0); r.ctx.Err() == nil {
+		r.running.Store(0)
+		switch {
+		case r.ctx.Err() != nil: // it was counted as abandoned
+		case err != nil:
+			r.failed.Add(1)
+		default:
 			r.finished.Add(1)
 		}
 	}()
@@ -94,5 +99,5 @@ func (r *runner) force() {
 }
 
 func (r *runner) work() lifecycle.Work {
-	return lifecycle.Work{Running: r.running.Load(), Finished: r.finished.Load(), Abandoned: r.abandoned.Load()}
+	return lifecycle.Work{Running: r.running.Load(), Finished: r.finished.Load(), Failed: r.failed.Load(), Abandoned: r.abandoned.Load()}
 }

@@ -10,7 +10,7 @@ import (
 
 // A Gate admits calls until it is closed. It is safe for concurrent use.
 type Gate struct {
-	running, finished, abandoned atomic.Int64
+	running, finished, failed, abandoned atomic.Int64
 
 	closed   atomic.Bool
 	idle     chan struct{}
@@ -24,7 +24,7 @@ func New() *Gate {
 	return g
 }
 
-// Enter reports whether a call may begin. If so, it must end with Leave.
+// Enter reports whether a call may begin. If so, it must end with Leave or Fail.
 func (g *Gate) Enter() bool {
 	if g.running.Add(1); g.closed.Load() {
 		g.release()
@@ -36,6 +36,12 @@ func (g *Gate) Enter() bool {
 // Leave ends a call.
 func (g *Gate) Leave() {
 	g.finished.Add(1)
+	g.release()
+}
+
+// Fail ends a call that has panicked.
+func (g *Gate) Fail() {
+	g.failed.Add(1)
 	g.release()
 }
 
@@ -61,5 +67,5 @@ func (g *Gate) Abandon() {
 
 // Work is for [lifecycle.Hook].
 func (g *Gate) Work() lifecycle.Work {
-	return lifecycle.Work{Running: g.running.Load(), Finished: g.finished.Load(), Abandoned: g.abandoned.Load()}
+	return lifecycle.Work{Running: g.running.Load(), Finished: g.finished.Load(), Failed: g.failed.Load(), Abandoned: g.abandoned.Load()}
 }
