@@ -1,6 +1,10 @@
 package workerpool
 
-import "context"
+import (
+	"context"
+
+	"github.com/lastcall/lastcall/modules/internal/pace"
+)
 
 // poolKey finds the pool whose stop waits for the task that a context belongs to.
 type poolKey struct{}
@@ -24,6 +28,9 @@ func (c *taskContext) Value(key any) any {
 }
 
 func (p *Pool) contextFor(submitter context.Context) context.Context {
+	if lap, timed := submitter.(*pace.Lap); timed {
+		submitter = lap.Context
+	}
 	switch c := submitter.(type) {
 	case *taskContext: // a task that submits its successor must not build a chain
 		submitter = c.values

@@ -60,16 +60,20 @@ func (p *Pool) sponsor() bool {
 }
 
 // release ends the wait for a task that is not on one of our workers.
-func (p *Pool) release(ran bool) {
+func (p *Pool) release(result outcome) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.elsewhere--
-	p.ended(ran)
+	p.ended(result)
 }
 
-func (p *Pool) ended(ran bool) {
-	if ran && p.state != forced {
+func (p *Pool) ended(result outcome) {
+	switch {
+	case p.state == forced: // the task was counted as abandoned
+	case result == finished:
 		p.finished++
+	case result == failed:
+		p.failed++
 	}
 	if p.state != open {
 		p.settled.Signal()

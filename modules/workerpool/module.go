@@ -5,6 +5,7 @@ package workerpool
 import (
 	"fmt"
 	"regexp"
+	"time"
 
 	"go.uber.org/fx"
 
@@ -27,7 +28,7 @@ func Module(name string) fx.Option {
 		if err := src.Decode(step, &cfg); err != nil {
 			return nil, err
 		}
-		p := newPool(cfg, c.Logger().With("step", step), c.Stopping())
+		p := newPool(cfg, c.Logger().With("step", step), c.Stopping(), func() (time.Time, bool) { return c.Deadline(step) })
 		c.Append(lifecycle.Hook{
 			Name:        step,
 			Stage:       lifecycle.Worker,

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/gammazero/deque"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/pace"
 )
 
 // Errors from [Pool.Submit]. The task has not run, and will not.
@@ -37,6 +39,11 @@ type Pool struct {
 	ctx    context.Context // under every task's; cancelled only by force
 	cancel context.CancelFunc
 
+	stopping <-chan struct{}          // closed at the signal
+	deadline func() (time.Time, bool) // from then on, when the pool will be forced
+	meter    pace.Meter
+	heldBy   map[*Pool]int // how many of its tasks each full pool holds up; guarded by waits
+
 	mu      sync.Mutex // guards the rest
 	state   state
 	jobs    deque.Deque[job]
@@ -49,7 +56,7 @@ type Pool struct {
 	running       int  // tasks on workers
 	elsewhere     int  // tasks that the stop waits for, in their callers or in a drained pool
 
-	finished, abandoned int64
+	finished, failed, abandoned int64
 }
 
 type job struct {
@@ -61,11 +68,12 @@ type job struct {
 // A submitter is a call of Submit that waits for room.
 type submitter struct {
 	job
+	isTask bool
 	result chan error
 }
 
-func newPool(cfg Config, log *slog.Logger, stopping <-chan struct{}) *Pool {
-	p := &Pool{config: cfg, log: log}
+func newPool(cfg Config, log *slog.Logger, stopping <-chan struct{}, deadline func() (time.Time, bool)) *Pool {
+	p := &Pool{config: cfg, log: log, stopping: stopping, deadline: deadline, heldBy: map[*Pool]int{}}
 	p.jobs.SetBaseCap(min(cfg.Max, 512) + min(cfg.Queue, 512)) // or it would shrink and grow with each burst
 	p.ready.L, p.settled.L = &p.mu, &p.mu
 	p.ctx, p.cancel = context.WithCancel(lifecycle.WithStopping(context.WithValue(context.Background(), poolKey{}, p), stopping))
@@ -74,26 +82,29 @@ func newPool(cfg Config, log *slog.Logger, stopping <-chan struct{}) *Pool {
 
 // Submit runs task once, or returns an error and never runs it. The one
 // exception is a stop that runs out of time, which drops queued tasks and
-// counts them in its report. An error or a panic in task is logged.
+// counts them in its report. An error or a panic in task is logged and
+// counted, and makes the stop unclean if it comes during one.
 //
 // ctx limits only the wait for room. The task's context has its values, but
 // stays live until the pool is forced; [lifecycle.Stopping] of it is closed when
 // the service begins to stop.
 //
-// Once the pool's turn to stop has come, it takes a task only if ctx is, or
-// derives from, that of a task in any pool. A task that would block on its own
-// pool runs the new one itself.
+// From the signal on, it returns [ErrStopped] for a task that would not finish
+// in time, judged from how long tasks have taken, and once the pool's turn has
+// come, for any. Neither applies if ctx is, or derives from, that of a task in
+// any pool. A task that would block on its own pool, or on one whose tasks are
+// blocked on its own, runs the new one itself.
 func (p *Pool) Submit(ctx context.Context, task func(context.Context) error) error {
 	if task == nil {
 		return errors.New("workerpool: the task is nil")
 	}
 	j := job{ctx: p.contextFor(ctx), task: task}
 	p.mu.Lock()
-	if p.state == open {
+	if p.state == open && !p.isStopping() {
 		return p.admit(ctx, j)
 	}
 	state, from := p.state, poolOf(ctx)
-	if state == draining && from != nil {
+	if state == open && (from != nil || p.canFinish(p.ahead()+p.blocked.Len())) || state == draining && from != nil {
 		return p.admit(ctx, j)
 	}
 	p.mu.Unlock()
@@ -107,7 +118,7 @@ func (p *Pool) Submit(ctx context.Context, task func(context.Context) error) err
 	p.mu.Lock()
 	err := p.admit(ctx, j)
 	if err != nil {
-		from.release(false)
+		from.release(notRun)
 	}
 	return err
 }
@@ -120,18 +131,22 @@ func (p *Pool) admit(ctx context.Context, j job) error {
 		p.mu.Unlock()
 		return nil
 	}
-	switch {
-	case p.config.WhenFull == Reject:
+	if p.config.WhenFull == Reject {
 		p.mu.Unlock()
 		return ErrFull
-	case p.config.WhenFull == Caller || poolOf(ctx) == p:
+	}
+	from := poolOf(ctx)
+	cycle, release := from.holdUp(p)
+	defer release()
+	if cycle || p.config.WhenFull == Caller {
 		p.elsewhere++
 		p.mu.Unlock()
-		defer p.release(true)
-		p.run(j)
+		result := failed // if the task ends this goroutine
+		defer func() { p.release(result) }()
+		result = p.run(j)
 		return nil
 	}
-	s := &submitter{j, make(chan error, 1)}
+	s := &submitter{j, from != nil, make(chan error, 1)}
 	place := p.blocked.PushBack(s)
 	p.mu.Unlock()
 	select {
@@ -157,6 +172,6 @@ func (p *Pool) work() lifecycle.Work {
 	defer p.mu.Unlock()
 	return lifecycle.Work{
 		Running: int64(p.running + p.elsewhere), Queued: int64(p.jobs.Len()),
-		Finished: p.finished, Abandoned: p.abandoned,
+		Finished: p.finished, Failed: p.failed, Abandoned: p.abandoned,
 	}
 }

@@ -138,7 +138,7 @@ func TestItSurvivesErrorsPanicsAndGoexit(t *testing.T) {
 	submit(t, p, func(context.Context) error { panic("boom") })
 	submit(t, p, func(context.Context) error { runtime.Goexit(); return nil })
 	submit(t, p, func(context.Context) error { return errors.New("declined") })
-	awaitWork(t, app, lifecycle.Work{Finished: 3})
+	awaitWork(t, app, lifecycle.Work{Failed: 3})
 	if log := app.Logs(); !strings.Contains(log, "panic=boom") || !strings.Contains(log, "error=declined") {
 		t.Errorf("the log lacks the panic or the error")
 	}
@@ -176,6 +176,56 @@ func TestTheStopFinishesRunningAndQueuedTasks(t *testing.T) {
 	if report := result(); !report.Clean() || status(app, "pool.biz").Work != (lifecycle.Work{Finished: 10}) {
 		t.Errorf("got %+v", report)
 	}
+}
+
+// holdWait keeps the pool's turn from coming until resume is closed.
+func holdWait(resume <-chan struct{}) fx.Option {
+	return fx.Invoke(func(c *lifecycle.Container) {
+		c.Append(lifecycle.Hook{Name: "pause", Stage: lifecycle.Registry, OnStop: until(resume)})
+	})
+}
+
+func TestTasksThatFailDuringTheStopMakeItUnclean(t *testing.T) {
+	var p *workerpool.Pool
+	resume := make(chan struct{})
+	app := apptest.Start(t, pool("biz", &p), holdWait(resume))
+	declined := errors.New("declined")
+	submit(t, p, func(context.Context) error { return declined })
+	awaitWork(t, app, lifecycle.Work{Failed: 1}) // before the stop, and so no fault of it
+	for n := range 120 {
+		submit(t, p, func(ctx context.Context) error {
+			<-lifecycle.Stopping(ctx)
+			if n < 100 {
+				return declined
+			}
+			return nil
+		})
+	}
+	stopped := app.HaltLater()
+	awaitWork(t, app, lifecycle.Work{Finished: 20, Failed: 101})
+	close(resume)
+	apptest.WantError(t, stopped(), "stop pool.biz: failed", "100")
+	report, _ := app.Container.Report()
+	if s, _ := report.Step("pool.biz"); s.Failed != 100 || s.Finished != 20 {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestATaskThatWouldOutlastThePoolIsRefusedFromTheSignalOn(t *testing.T) {
+	var slow, quick *workerpool.Pool
+	resume := make(chan struct{})
+	app := apptest.Start(t, pool("biz", &slow, "stop_timeout=500ms"), pool("mail", &quick), holdWait(resume))
+	task := func(context.Context) error { time.Sleep(500 * time.Millisecond); return nil }
+	submit(t, slow, task)
+	submit(t, quick, task)
+	awaitWork(t, app, lifecycle.Work{Finished: 1})
+	stopped := app.HaltLater()
+	if err := slow.Submit(t.Context(), task); !errors.Is(err, workerpool.ErrStopped) {
+		t.Errorf("got %v, want ErrStopped", err)
+	}
+	submit(t, quick, task)
+	close(resume)
+	apptest.Check(t, stopped())
 }
 
 func TestATaskSubmittedDuringTheStopRunsOnceOrIsRefused(t *testing.T) {

@@ -24,22 +24,24 @@ func (p *Pool) worker() {
 	defer func() {
 		if inTask { // it called runtime.Goexit
 			p.mu.Lock()
-			p.finish()
+			p.finish(failed)
 		}
 		p.workers--
 		p.wake()
 		p.mu.Unlock()
 	}()
 	for {
-		for p.waking = false; p.jobs.Len() > 0; p.finish() {
+		p.waking = false
+		for p.jobs.Len() > 0 {
 			j := p.jobs.PopFront()
 			p.running++
 			p.wake()
 			p.mu.Unlock()
 			inTask = true
-			p.run(j)
+			result := p.run(j)
 			inTask = false
 			p.mu.Lock()
+			p.finish(result)
 		}
 		if p.state != open || p.workers > p.config.Core {
 			return
@@ -49,22 +51,26 @@ func (p *Pool) worker() {
 	}
 }
 
-// finish gives a task's place to the submitter that has waited longest.
-func (p *Pool) finish() {
+func (p *Pool) finish(result outcome) {
 	p.running--
-	if p.blocked.Len() > 0 {
-		s := p.blocked.Remove(p.blocked.Front()).(*submitter)
-		p.jobs.PushBack(s.job)
-		s.result <- nil
-	}
-	p.ended(true)
+	p.admitBlocked()
+	p.ended(result)
 }
 
-func (p *Pool) run(j job) {
+// An outcome is how a task ended.
+type outcome int
+
+const (
+	failed outcome = iota // by an error, a panic or runtime.Goexit
+	finished
+	notRun
+)
+
+func (p *Pool) run(j job) (result outcome) {
 	if j.sponsor != nil {
-		defer j.sponsor.release(true)
+		defer func() { j.sponsor.release(result) }()
 		if j.ctx.Err() != nil { // its sponsor was forced, and has counted it as abandoned
-			return
+			return notRun
 		}
 	}
 	defer func() {
@@ -72,7 +78,14 @@ func (p *Pool) run(j job) {
 			p.log.ErrorContext(j.ctx, "task panicked", "panic", v, "stack", string(debug.Stack()))
 		}
 	}()
-	if err := j.task(j.ctx); err != nil {
-		p.log.ErrorContext(j.ctx, "task failed", "error", err)
+	ctx := j.ctx
+	if lap := p.meter.Begin(ctx); lap != nil {
+		defer lap.End()
+		ctx = lap
 	}
+	if err := j.task(ctx); err != nil {
+		p.log.ErrorContext(j.ctx, "task failed", "error", err)
+		return failed
+	}
+	return finished
 }
