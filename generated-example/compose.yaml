@@ -4,7 +4,7 @@ name: "orders"
 services:
   app:
     build: .
-    stop_grace_period: 30s # above shutdown.timeout; Docker's default is 10s
+    stop_grace_period: 70s # above shutdown.timeout; Docker's default is 10s
     ports:
       - "127.0.0.1:8080:8080"
       - "127.0.0.1:8081:8081"

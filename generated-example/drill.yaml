@@ -3,7 +3,7 @@
 version: 1
 
 # How long callers keep the address of a replica that has left.
-# Nacos 2 pushes a change after 0.5s, and retries after 1s.
+# Most hear of a change within 1.5s, and Spring Cloud within 35s.
 caller_lag: 1.5s
 
 http:

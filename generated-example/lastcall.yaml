@@ -3,14 +3,15 @@
 # "scaffold dev" and the tests replace the servers' addresses with embedded ones.
 
 shutdown:
+  on_hangup: true # a closed terminal is a stop too; false if the service uses SIGHUP itself
   # The whole stop, from the signal. Keep it below the platform's grace period.
-  timeout: 25s
+  timeout: 65s
   # Callers keep this address for a while, so the service goes on serving them.
-  # Nacos 2 pushes a change after 0.5s, and retries after 1s.
+  # Most hear of a change within 1.5s, and Spring Cloud within 35s.
   wait:
     min: 2s # at least this long,
-    quiet: 1s # then until no request has come for this long,
-    max: 10s # but no longer than this
+    quiet: 1s # then until every caller has left, and been silent for this long,
+    max: 38s # but no longer than this
 
 admin:
   addr: ":8081" # /livez, /readyz and /metrics

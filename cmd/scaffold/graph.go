@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lastcall/lastcall/internal/generate"
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/graph"
 	"github.com/lastcall/lastcall/internal/inspect"
 	"github.com/lastcall/lastcall/internal/stopplan"
@@ -39,8 +39,8 @@ so it needs no server. Arguments after -- go to the app.`,
 				return errors.New("graph takes one directory or file; put -- before the app's own arguments")
 			case !slices.Contains(graph.Formats, options.Format):
 				return fmt.Errorf("--format: unknown value %q; choose from %s", options.Format, strings.Join(graph.Formats, ", "))
-			case options.Callers != "" && !slices.Contains(generate.Callers, options.Callers):
-				return fmt.Errorf("--callers: unknown value %q; choose from %s", options.Callers, strings.Join(generate.Callers, ", "))
+			case options.Callers != "" && !slices.Contains(callerkind.Names(), options.Callers):
+				return fmt.Errorf("--callers: unknown value %q; choose from %s", options.Callers, strings.Join(callerkind.Names(), ", "))
 			case options.Report != "" && !slices.Contains([]string{"text", "svg", "html"}, options.Format):
 				return errors.New("--report is drawn as text, svg or html")
 			case options.App.Timeout <= 0:
@@ -67,6 +67,6 @@ so it needs no server. Arguments after -- go to the app.`,
 	}
 	cmd.MarkFlagsMutuallyExclusive("diff", "update")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(graph.Formats, cobra.ShellCompDirectiveNoFileComp)))
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("callers", cobra.FixedCompletions(generate.Callers, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("callers", cobra.FixedCompletions(callerkind.Names(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/dev"
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/gotool"
@@ -61,7 +62,8 @@ If that fails or is interrupted, nothing is left behind.`,
 	flags.StringVar(&options.Module, "module", "", "the module `PATH`; its last element names the service (default example.com/DIR)")
 	flags.StringSliceVar(&options.With, "with", generate.Defaults, "the `LIST` of modules, with commas between; there are also\n"+strings.Join(generate.Modules[len(generate.Defaults):], ", "))
 	flags.StringVar(&options.DB, "db", "", "the `DATABASE` for sql: "+choices(generate.Databases))
-	flags.StringVar(&options.Callers, "callers", "", "the `KIND` of callers, which sets how long a stop waits for them:\n"+choices(generate.Callers))
+	flags.StringVar(&options.Callers, "callers", "", "the `KIND` of callers, which sets how long a stop waits for them:\n"+
+		strings.Join(callerkind.Names(), ", ")+"\n(default auto with a registry, else kubernetes)")
 	flags.StringVar(&options.Runtime, "runtime", "", "take the library from a checkout or a release, `PATH|VERSION`,\nand write no copy of it")
 	flags.BoolVar(&andRun, "run", false, `then run the service, as "scaffold dev" does`)
 
@@ -69,7 +71,7 @@ If that fails or is interrupted, nothing is left behind.`,
 		"module":  cobra.NoFileCompletions,
 		"with":    completeModules,
 		"db":      cobra.FixedCompletions(generate.Databases, cobra.ShellCompDirectiveNoFileComp),
-		"callers": cobra.FixedCompletions(generate.Callers, cobra.ShellCompDirectiveNoFileComp),
+		"callers": cobra.FixedCompletions(callerkind.Names(), cobra.ShellCompDirectiveNoFileComp),
 		"runtime": cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	} {
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, complete))

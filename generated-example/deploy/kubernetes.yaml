@@ -12,8 +12,8 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: "orders"}
     spec:
-      # shutdown.timeout (25s) and 5s. A preStop hook would count against it too.
-      terminationGracePeriodSeconds: 30
+      # shutdown.timeout (65s) and 5s. A preStop hook would count against it too.
+      terminationGracePeriodSeconds: 70
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true

@@ -16,12 +16,14 @@ import (
 	gomodule "golang.org/x/mod/module"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/change"
 	"github.com/lastcall/lastcall/internal/edit"
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/inspect"
 	"github.com/lastcall/lastcall/internal/library"
 	"github.com/lastcall/lastcall/internal/progress"
+	"github.com/lastcall/lastcall/internal/settings"
 	"github.com/lastcall/lastcall/internal/stopplan"
 )
 
@@ -69,6 +71,9 @@ func (j *job) attempt(ctx context.Context, withSample bool) (*proposal, error) {
 	rest, err := j.addSample(p, withSample)
 	if err == nil && len(rest) > 0 {
 		err = j.addByHand(p, rest)
+	}
+	if err == nil && j.gainsRegistry() {
+		err = j.waitForCallers(p)
 	}
 	if err != nil {
 		return nil, err
@@ -150,6 +155,9 @@ func (j *job) addSample(p *proposal, withCode bool) (rest []module, err error) {
 		return rest, nil
 	}
 	options := generate.Options{Dir: p.set.Dir, Module: was.Module, With: with, Callers: was.Callers}
+	if j.gainsRegistry() {
+		options.Callers = callerkind.Auto.Name
+	}
 	if slices.Contains(with, "sql") {
 		options.DB = cmp.Or(was.DB, j.DB)
 	}
@@ -205,7 +213,7 @@ func (j *job) addByHand(p *proposal, modules []module) error {
 		if err != nil {
 			return err
 		}
-		if text, err = addSection(text, m.key(), body); err != nil {
+		if text, err = settings.AddSection(text, m.key(), body); err != nil {
 			return fmt.Errorf("cannot add %s to %s: %w", strings.Join(m.key(), "."), file, err)
 		}
 	}
@@ -216,11 +224,11 @@ func (j *job) addByHand(p *proposal, modules []module) error {
 func (j *job) settingsFile() string {
 	rel, _ := filepath.Rel(j.app.Tool.Dir, j.app.Dir()) // the app is in that module
 	for dir := filepath.ToSlash(rel); dir != "."; dir = path.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(j.app.Tool.Dir, dir, settingsFile)); err == nil {
-			return path.Join(dir, settingsFile)
+		if _, err := os.Stat(filepath.Join(j.app.Tool.Dir, dir, settings.File)); err == nil {
+			return path.Join(dir, settings.File)
 		}
 	}
-	return settingsFile
+	return settings.File
 }
 
 // refreshPlan runs only a generated service: another app's constructors may reach for servers.

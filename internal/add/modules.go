@@ -21,19 +21,20 @@ type kind struct {
 	sample string
 	// provides is the type that an instance without a name provides, and an app might too.
 	provides string
+	registry bool
 }
 
 var kinds = []kind{
 	{name: "lifecycle", pkg: "lifecycle", section: "shutdown"},
 	{name: "admin", pkg: "modules/admin", section: "admin"},
 	{name: "http", pkg: "modules/httpserver", section: "http", provides: "*net/http.ServeMux"},
-	{name: "nacos", pkg: "modules/nacos", section: "nacos"},
+	{name: "nacos", pkg: "modules/nacos", section: "nacos", registry: true},
 	{name: "pool", pkg: "modules/workerpool", section: "pool", named: "Module", sample: "biz"},
 	{name: "kafka", pkg: "modules/kafka", section: "kafka"},
 	{name: "sql", pkg: "modules/sqldb", section: "sql", named: "Named", provides: "*database/sql.DB"},
 	{name: "redis", pkg: "modules/redis", section: "redis", named: "Named", provides: "github.com/redis/go-redis/v9.UniversalClient"},
 	{name: "grpc", pkg: "modules/grpcserver", section: "grpc", provides: "*google.golang.org/grpc.Server"},
-	{name: "zookeeper", pkg: "modules/zookeeper", section: "zookeeper"},
+	{name: "zookeeper", pkg: "modules/zookeeper", section: "zookeeper", registry: true},
 	{name: "client", pkg: "modules/client", section: "client", named: "Module", sample: "peer"},
 	{name: "jobs", pkg: "modules/jobs", section: "job"},
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/change"
 	"github.com/lastcall/lastcall/internal/generate"
+	"github.com/lastcall/lastcall/internal/settings"
 )
 
 // A merge is what more modules change in a generated service's files, joined
@@ -24,7 +25,7 @@ func isDeployment(name string) bool {
 
 // isCode reports whether a file has to change together with the others of its kind.
 func isCode(name string) bool {
-	return name == settingsFile || strings.HasPrefix(name, "internal/") || path.Ext(name) == ".go"
+	return name == settings.File || strings.HasPrefix(name, "internal/") || path.Ext(name) == ".go"
 }
 
 func newMerge(set *change.Set, was, now generate.Record) (*merge, error) {

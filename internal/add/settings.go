@@ -6,18 +6,16 @@ import (
 	"slices"
 	"strings"
 	"text/template"
-
-	"go.yaml.in/yaml/v3"
+	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/callerkind"
+	"github.com/lastcall/lastcall/internal/settings"
 )
 
-const (
-	settingsFile = "lastcall.yaml"
-	settingsHead = `# Lastcall reads this file from the working directory. The environment overrides it:
+const settingsHead = `# Lastcall reads this file from the working directory. The environment overrides it:
 # shutdown.wait.min is LASTCALL_SHUTDOWN_WAIT_MIN. An unknown key fails the start.
 `
-)
 
 // settings returns the lines of the module's section.
 func (m module) settings(service, db string) (string, error) {
@@ -31,77 +29,36 @@ func (m module) settings(service, db string) (string, error) {
 	return text.String(), err
 }
 
-// addSection returns text with body under key. A section that is there stays as it is.
-func addSection(text string, key []string, body string) (string, error) {
-	var doc yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &doc); err != nil {
-		return "", err
-	}
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		text += "\n"
-	}
-	lines := slices.Collect(strings.Lines(text))
-	at, indent, section := len(lines), 0, new(yaml.Node)
-	if len(doc.Content) > 0 {
-		section = doc.Content[0]
-	}
-	for {
-		if section.Style&yaml.FlowStyle != 0 || section.Kind != yaml.MappingNode && (section.Kind == yaml.SequenceNode || section.Value != "") {
-			return "", fmt.Errorf("line %d is not a block of \"key: value\" lines, so nothing can be added to it", section.Line)
-		}
-		if len(section.Content) > 0 {
-			indent = section.Content[0].Column - 1
-		}
-		if len(key) == 0 { // sql may hold only named ones so far
-			if len(section.Content) != 2 || section.Content[0].Value != "named" {
-				return text, nil
-			}
-			break
-		}
-		name, value := lookUp(section, key[0])
-		if name == nil {
-			break
-		}
-		at, indent, section, key = endOf(lines, name), name.Column+1, value, key[1:]
-	}
-
-	var added strings.Builder
-	if indent == 0 && at > 0 {
-		added.WriteString("\n")
-	}
-	for _, name := range key {
-		fmt.Fprintf(&added, "%*s%s:\n", indent, "", name)
-		indent += 2
-	}
-	for line := range strings.Lines(body) {
-		fmt.Fprintf(&added, "%*s%s", indent, "", line)
-	}
-	text = strings.Join(slices.Insert(lines, at, added.String()), "")
-	if yaml.Unmarshal([]byte(text), new(any)) != nil {
-		return "", errors.New("its layout leaves no clear place for a new section")
-	}
-	return text, nil
+// gainsRegistry reports whether the app gets its first registry, and with it
+// callers that each keep a list of their own. A fixed sleep covers those already.
+func (j *job) gainsRegistry() bool {
+	has := func(k kind) bool { return k.registry && j.app.Has(module{kind: k}.option()) }
+	fixed := j.record != nil && callerkind.Named(j.record.Callers).Fixed()
+	return slices.ContainsFunc(j.modules, func(m module) bool { return m.registry }) && !slices.ContainsFunc(kinds, has) && !fixed
 }
 
-func lookUp(mapping *yaml.Node, key string) (name, value *yaml.Node) {
-	for pair := range slices.Chunk(mapping.Content, 2) {
-		if strings.EqualFold(pair[0].Value, key) {
-			return pair[0], pair[1]
-		}
+// waitForCallers raises the wait's maximum and the deadline to those of
+// --callers auto. Figures that are higher stay.
+func (j *job) waitForCallers(p *proposal) error {
+	auto, file := callerkind.Auto, j.settingsFile()
+	text, _, err := p.set.Read(file)
+	if err != nil {
+		return err
 	}
-	return nil, nil
-}
-
-// endOf returns the index of the line after those that are indented under a key.
-func endOf(lines []string, name *yaml.Node) int {
-	end := name.Line
-	for i := end; i < len(lines); i++ {
-		switch rest := strings.TrimLeft(lines[i], " "); {
-		case rest != "\n" && len(lines[i])-len(rest) >= name.Column:
-			end = i + 1
-		case rest != "\n" && rest[0] != '#':
-			return end
+	raise := func(key string, to callerkind.Seconds) error {
+		if now, err := time.ParseDuration(settings.Get(text, key)); err == nil && now >= to.Duration() {
+			return nil
 		}
+		text, err = settings.Set(text, key, to.String())
+		return err
 	}
-	return end
+	if err := errors.Join(raise("shutdown.timeout", auto.Timeout), raise("shutdown.wait.max", auto.Max)); err != nil {
+		p.notes = append(p.notes, fmt.Sprintf("Spring Cloud callers keep an address for %s. Set shutdown.wait.max to %s and shutdown.timeout to %s in %s, "+
+			"which could not be edited: %v.", auto.Cache, auto.Max, auto.Timeout, file, err))
+	} else if err := p.set.Write(file, text); err != nil {
+		return err
+	}
+	p.notes = append(p.notes, fmt.Sprintf("In a registry, a stop waits up to %s for callers that keep the address, and can take %s. "+
+		"The grace period must be raised wherever the diff has not: %s.", auto.Max, auto.Timeout, auto.GraceAdvice()))
+	return nil
 }

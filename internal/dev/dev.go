@@ -30,6 +30,8 @@ func Run(ctx context.Context, dir string, stdout, stderr io.Writer) (err error) 
 	}
 	reportFile := cmp.Or(box.ReportFile(), filepath.Join(box.Scratch, "report.json"))
 	settings["shutdown.report"] = reportFile
+	// No caller here holds a stale address.
+	settings["shutdown.wait.min"], settings["shutdown.wait.max"] = "0s", "0s"
 	if settings["grpc.addr"] != "" {
 		settings["grpc.reflection"] = "true"
 	}

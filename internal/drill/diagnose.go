@@ -160,7 +160,7 @@ func badStops(r Result, timeout time.Duration) (findings []Finding) {
 	if len(unclean) > 0 {
 		findings = append(findings, Finding{"unclean_stop",
 			fmt.Sprintf("%s did not end cleanly. The first, of replica %d: %s", count(len(unclean), "stop"), unclean[0].Replica, strings.Join(unclean[0].Faults, "; ")),
-			"A step failed, or its work outlasted its time.",
+			"A step failed, its work outlasted its time, or callers outlasted the wait.",
 			"If it was forced or abandoned, raise shutdown.timeout, or end long work when lifecycle.Stopping(ctx) closes."})
 	}
 	return findings

@@ -258,6 +258,13 @@ func (d *drill) startLoad(ctx context.Context) (end func()) {
 	return func() {
 		stop()
 		d.record.loadTime = time.Since(began)
+		// A replica that is signalled after its callers have fallen silent waits its
+		// maximum for them. One that is withdrawn as they do sees them leave.
+		if !d.subject.callsServices {
+			for _, r := range d.serving {
+				d.background.Go(func() { r.withdraw(ctx) })
+			}
+		}
 		senders.Wait()
 	}
 }

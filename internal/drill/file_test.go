@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/generate"
 )
 
@@ -74,7 +75,7 @@ func TestABadFileIsRefusedWithTheCause(t *testing.T) {
 
 func TestNewWritesADrillForWhatTheServiceTakes(t *testing.T) {
 	for _, with := range []string{"http", "kafka", "http,sql", "kafka,sql", "http,pool,kafka,redis", "pool,sql"} {
-		for _, callers := range generate.Callers {
+		for _, callers := range callerkind.Names() {
 			record, _, err := generate.Options{Dir: "x", With: strings.Split(with, ","), Callers: callers}.Resolve()
 			if err != nil {
 				t.Fatal(err)

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,6 +28,7 @@ type replica struct {
 	number   int
 	addr     string // of the server that it announces
 	grpcAddr string
+	admin    string // the address of its admin module, if it has one
 	cmd      *exec.Cmd
 	process  *process.Process
 	log      string // the file with its output
@@ -42,6 +44,17 @@ func (r *replica) exited() bool {
 		return true
 	default:
 		return false
+	}
+}
+
+// withdraw takes the replica out of its registry, if it lets itself be. Otherwise its stop is only slower.
+func (r *replica) withdraw(ctx context.Context) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+r.admin+"/withdraw", nil)
+	if err != nil || r.admin == "" {
+		return
+	}
+	if resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req); err == nil {
+		resp.Body.Close()
 	}
 }
 
@@ -125,7 +138,7 @@ func (f *fleet) launch() (r *replica, readyURL string, err error) {
 			return nil, "", err
 		}
 	}
-	r.grpcAddr = cmp.Or(settings["grpc.addr"], r.addr)
+	r.grpcAddr, r.admin = cmp.Or(settings["grpc.addr"], r.addr), settings["admin.addr"]
 	if readyURL = service.ReadyURL(settings["admin.addr"]); f.readyPath != "" {
 		readyURL = "http://" + r.addr + f.readyPath
 	}

@@ -18,12 +18,13 @@ import (
 
 // A subject is what is drilled: a service on its servers, or a command.
 type subject struct {
-	dir        string
-	lastcall   bool // it is a service, and has our settings
-	servesGRPC bool
-	servers    map[string]string // the settings that locate its servers
-	names      map[string]string // its own in each registry
-	listeners  []string          // the settings that need a port for each replica, besides the announced one
+	dir           string
+	lastcall      bool // it is a service, and has our settings
+	servesGRPC    bool
+	callsServices bool              // its consumers may need its own replicas to stay listed
+	servers       map[string]string // the settings that locate its servers
+	names         map[string]string // its own in each registry
+	listeners     []string          // the settings that need a port for each replica, besides the announced one
 	// command returns a replica's command. addr is for the server that it announces.
 	command func(addr string, settings map[string]string) *exec.Cmd
 	close   func() error
@@ -47,7 +48,7 @@ func openSubject(ctx context.Context, o Options, log io.Writer) (*subject, error
 	delete(listeners, announced)
 	return &subject{
 		dir: box.Service.Dir, lastcall: true, servers: box.Settings(), close: box.Close,
-		names: box.Names(), servesGRPC: servesGRPC,
+		names: box.Names(), servesGRPC: servesGRPC, callsServices: box.Service.Uses("client"),
 		listeners: slices.Collect(maps.Keys(listeners)),
 		command: func(addr string, settings map[string]string) *exec.Cmd {
 			if ours {

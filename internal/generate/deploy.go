@@ -3,7 +3,6 @@ package generate
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"golang.org/x/mod/semver"
 
@@ -12,12 +11,6 @@ import (
 
 // Label is the service's name in Kubernetes and Docker.
 func (v view) Label() string { return review.Label(v.Name) }
-
-// Grace is the platform's grace period, in seconds.
-func (v view) Grace() (int, error) {
-	timeout, err := time.ParseDuration(v.Shutdown.Timeout)
-	return int(timeout.Seconds()) + 5, err
-}
 
 // Checkout reports whether the library is in a directory outside the service.
 func (v view) Checkout() bool { return v.Runtime != "" && !semver.IsValid(v.Runtime) }

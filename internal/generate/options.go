@@ -12,16 +12,15 @@ import (
 
 	"golang.org/x/mod/module"
 
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/library"
 )
 
-// The values that the options accept. The first database and the first kind of
-// caller are the defaults.
+// The values that the options accept. The first database is the default.
 var (
 	Defaults  = []string{"http", "nacos", "pool", "kafka", "sql", "redis"}
 	Modules   = slices.Concat(Defaults, []string{"grpc", "zookeeper", "client", "jobs"})
 	Databases = []string{"postgres", "mysql", "sqlite"}
-	Callers   = []string{"push", "kubernetes", "ribbon", "spring-cloud"}
 )
 
 // Options are what the user asked for. Only Dir and With are required.
@@ -46,7 +45,7 @@ func optionErrorf(format string, args ...any) error {
 // Resolve checks the options and fills in the defaults. The notes say what it
 // added that the user did not ask for.
 func (o Options) Resolve() (r Record, notes []string, err error) {
-	r = Record{Version: recordVersion, DB: o.DB, Callers: cmp.Or(o.Callers, Callers[0])}
+	r = Record{Version: recordVersion, DB: o.DB}
 	if r.Name, r.Module, err = o.names(); err != nil {
 		return Record{}, nil, err
 	}
@@ -73,13 +72,19 @@ func (o Options) Resolve() (r Record, notes []string, err error) {
 	bring((asked["nacos"] || asked["zookeeper"]) && !asked["grpc"], "http", "a registry needs a server to announce")
 	r.With = slices.DeleteFunc(slices.Clone(Modules), func(name string) bool { return !asked[name] })
 
+	r.Callers = cmp.Or(o.Callers, callerkind.Kubernetes.Name)
+	if asked["nacos"] || asked["zookeeper"] {
+		r.Callers = cmp.Or(o.Callers, callerkind.Auto.Name)
+	} else if o.Callers == callerkind.Auto.Name {
+		notes = append(notes, "Without a registry, the wait judges no caller by its rhythm: it ends after one quiet period.")
+	}
 	if asked["sql"] {
 		r.DB = cmp.Or(o.DB, Databases[0])
 		err = oneOf("--db", r.DB, Databases)
 	} else if o.DB != "" {
 		err = optionErrorf("--db has no effect without sql; add sql to --with, or leave --db out")
 	}
-	if err := cmp.Or(err, oneOf("--callers", r.Callers, Callers)); err != nil {
+	if err := cmp.Or(err, oneOf("--callers", r.Callers, callerkind.Names())); err != nil {
 		return Record{}, nil, err
 	}
 	return r, notes, nil

@@ -45,7 +45,7 @@ func TestBadOptionsAreRefusedWithTheFix(t *testing.T) {
 		{Options{Dir: "x", With: []string{"http", "kafak"}}, `"kafak"; choose from http, nacos`},
 		{Options{Dir: "x", With: http, DB: "mysql"}, "add sql to --with"},
 		{Options{Dir: "x", With: Modules, DB: "oracle"}, "choose from postgres, mysql, sqlite"},
-		{Options{Dir: "x", With: http, Callers: "dns"}, "choose from push"},
+		{Options{Dir: "x", With: http, Callers: "dns"}, "choose from auto"},
 	} {
 		_, _, err := c.options.Resolve()
 		if !errors.As(err, new(OptionError)) || !strings.Contains(err.Error(), c.want) {
@@ -61,5 +61,13 @@ func TestNacosBringsHTTPAndSaysSo(t *testing.T) {
 	}
 	if len(notes) != 1 || !strings.Contains(notes[0], "Added http") {
 		t.Errorf("got the notes %q", notes)
+	}
+}
+
+func TestTheDefaultCallersFollowTheRegistry(t *testing.T) {
+	for with, want := range map[string]string{"nacos": "auto", "zookeeper": "auto", "client": "auto", "http": "kubernetes", "grpc": "kubernetes"} {
+		if r, _, err := (Options{Dir: "x", With: []string{with}}).Resolve(); err != nil || r.Callers != want {
+			t.Errorf("with %s: got %q, %v; want %q", with, r.Callers, err, want)
+		}
 	}
 }

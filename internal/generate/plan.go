@@ -32,12 +32,12 @@ func (v view) plan() (*stopplan.Order, error) {
 	app := []fx.Option{
 		fx.NopLogger, lifecycle.Module(), admin.Module(), fx.Populate(&c),
 		fx.Supply(fx.Annotated{Name: "lastcall.alone", Target: true}),
-		config.Set("shutdown.timeout", v.Shutdown.Timeout),
+		config.Set("shutdown.timeout", v.Shutdown.Timeout.String()),
 	}
 	if v.Serves {
-		app = append(app, config.Set("shutdown.wait.min", v.Shutdown.Min), config.Set("shutdown.wait.max", v.Shutdown.Max))
-		if v.Shutdown.Quiet != "" {
-			app = append(app, config.Set("shutdown.wait.quiet", v.Shutdown.Quiet))
+		app = append(app, config.Set("shutdown.wait.min", v.Shutdown.Min.String()), config.Set("shutdown.wait.max", v.Shutdown.Max.String()))
+		if !v.Shutdown.Fixed() {
+			app = append(app, config.Set("shutdown.wait.quiet", v.Shutdown.Quiet.String()))
 		}
 	} else {
 		app = append(app, step(lifecycle.Hook{Name: "orders.feed", Stage: lifecycle.Consumer}))

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"text/template"
-	"time"
 
 	"github.com/lastcall/lastcall"
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/library"
 	"github.com/lastcall/lastcall/internal/render"
 	"github.com/lastcall/lastcall/internal/stopplan"
@@ -26,29 +26,13 @@ type view struct {
 	Durable  bool // its orders outlive the process
 	Cache    bool // Redis stands in front of SQL, and is not the store
 	Resume   bool // no broker redelivers what a crash interrupted, so the store is searched
-	Shutdown shutdown
+	Shutdown callerkind.Kind
 	Picture  string // of the plan, in Mermaid
-}
-
-// shutdown holds the figures that suit one kind of caller.
-type shutdown struct{ Why, Lag, Min, Quiet, Max, Timeout string }
-
-var shutdowns = map[string]shutdown{
-	"push":         {"Nacos 2 pushes a change after 0.5s, and retries after 1s", "1.5s", "2s", "1s", "10s", "25s"},
-	"kubernetes":   {"Kubernetes endpoints and ingresses follow within seconds", "3s", "5s", "2s", "15s", "25s"},
-	"ribbon":       {"Ribbon refreshes its list every 30s", "30s", "31s", "", "31s", "60s"},
-	"spring-cloud": {"Spring Cloud LoadBalancer caches its list for 35s", "35s", "36s", "", "36s", "65s"},
-}
-
-// CallerLag is how long a kind of caller keeps an address, or 0 for an unknown kind.
-func CallerLag(kind string) time.Duration {
-	lag, _ := time.ParseDuration(shutdowns[kind].Lag)
-	return lag
 }
 
 func newView(r Record) view {
 	v := view{
-		Record: r, Shutdown: shutdowns[r.Callers],
+		Record: r, Shutdown: callerkind.Named(r.Callers),
 		HTTP: r.Has("http"), Nacos: r.Has("nacos"), Pool: r.Has("pool"),
 		Kafka: r.Has("kafka"), SQL: r.Has("sql"), Redis: r.Has("redis"),
 		GRPC: r.Has("grpc"), ZooKeeper: r.Has("zookeeper"), Client: r.Has("client"), Jobs: r.Has("jobs"),

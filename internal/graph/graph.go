@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/inspect"
 	"github.com/lastcall/lastcall/internal/render"
@@ -101,8 +102,7 @@ func load(ctx context.Context, o Options) (s review.Service, home string, err er
 			err = nil
 		}
 	}
-	s.Name, s.Callers = cmp.Or(record.Name, s.Name), cmp.Or(o.Callers, record.Callers)
-	s.Cache = generate.CallerLag(s.Callers)
+	s.Name, s.Callers = cmp.Or(record.Name, s.Name), callerkind.Named(cmp.Or(o.Callers, record.Callers))
 	return s, home, err
 }
 

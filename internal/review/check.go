@@ -8,21 +8,20 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/render"
+	"github.com/lastcall/lastcall/internal/settings"
 	"github.com/lastcall/lastcall/internal/stopplan"
 	"github.com/lastcall/lastcall/lifecycle"
 )
-
-const settingsFile = "lastcall.yaml"
 
 // A Service is a plan and what it is held against.
 type Service struct {
 	Order *stopplan.Order
 	Name  string
 	Files fs.FS // the service's directory; nil if the plan came without one
-	// Callers is a kind of caller, who keep an address for Cache. It may be empty.
-	Callers string
-	Cache   time.Duration
+	// Callers may be the zero Kind, which asks for nothing.
+	Callers callerkind.Kind
 }
 
 type review struct{ render.Subject }
@@ -44,9 +43,8 @@ func Check(s Service) (render.Subject, error) {
 			return r.Subject, err
 		}
 	}
-	if r.Has(lifecycle.Server) && r.Wait.Min < s.Cache {
-		r.find(settingsFile, fmt.Sprintf("Set shutdown.wait.min to %s, and shutdown.wait.max no lower.", s.Cache.Truncate(time.Second)+time.Second),
-			"The wait can end after %s, but %s callers keep an address for %s.", r.Wait.Min, s.Callers, s.Cache)
+	if r.Has(lifecycle.Server) {
+		r.wait(s.Callers)
 	}
 	for _, i := range r.Sequence {
 		r.step(i)
@@ -59,6 +57,17 @@ func Check(s Service) (render.Subject, error) {
 		}
 	}
 	return r.Subject, nil
+}
+
+func (r *review) wait(callers callerkind.Kind) {
+	switch {
+	case r.Wait.Min < callers.Lag.Duration():
+		r.find(settings.File, fmt.Sprintf("Set shutdown.wait.min to %s, and shutdown.wait.max to %s.", callers.Min, callers.Max),
+			"The wait can end after %s, but %s callers keep an address for %s.", r.Wait.Min, callers.Name, callers.Lag)
+	case r.Wait.Max < callers.Cache.Duration():
+		r.find(settings.File, fmt.Sprintf("Set shutdown.wait.max to %s, and shutdown.timeout to %s.", callers.Max, callers.Timeout),
+			"The wait lasts %s at most, but some callers keep an address for %s.", r.Wait.Max, callers.Cache)
+	}
 }
 
 func (r *review) placeOf(step int) string { return cmp.Or(r.Steps[step].Source, r.Steps[step].Name) }

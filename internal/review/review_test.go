@@ -11,6 +11,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/render"
 	"github.com/lastcall/lastcall/internal/review"
 	"github.com/lastcall/lastcall/internal/stopplan"
@@ -85,7 +86,7 @@ func TestEachFindingInThePlanAndItsAbsence(t *testing.T) {
 		`note: \S+ is a plain fx.Hook`:                                                            {fx.Invoke(plain), fx.Options(fx.Invoke(plain), lifecycle.Assign(plain, lifecycle.Store))},
 	} {
 		for i, want := range []string{want, ""} {
-			wantRemarks(t, review.Service{Order: planOf(t, apps[i]), Callers: "push", Cache: 1500 * time.Millisecond}, want)
+			wantRemarks(t, review.Service{Order: planOf(t, apps[i]), Callers: callerkind.Named("push")}, want)
 		}
 	}
 }
@@ -145,5 +146,11 @@ func TestADiffIsInWordsAndLeavesOutWhatFollows(t *testing.T) {
 		if got := review.Diff(old, planOf(t, c.now)); !slices.Equal(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
+	}
+}
+
+func TestAutoCallersNeedAMaximumThatCoversTheLongestCache(t *testing.T) {
+	for most, want := range map[string]string{"10s": "lasts 10s at most(?s:.*)shutdown.wait.max to 38s", "38s": ""} {
+		wantRemarks(t, review.Service{Order: planOf(t, hooks(server), config.Set("shutdown.wait.max", most)), Callers: callerkind.Auto}, want)
 	}
 }

@@ -29,7 +29,17 @@ func Run(ctx context.Context, dir string, dryRun bool, out, log io.Writer) error
 	}
 	set := change.New(root)
 	tool.Dir = root
-	if err := hasCopy(ctx, set, tool); err != nil {
+	listing, err := tool.Run(ctx, "list", "-e", "-f", `{{join .Imports " "}}`, "./...")
+	if err != nil {
+		return err
+	}
+	imports := strings.Fields(string(listing))
+	advice, err := settingsAdvice(dir, root, imports)
+	if err != nil {
+		return err
+	}
+	if err := hasCopy(set, imports); err != nil {
+		fmt.Fprint(out, advice)
 		return err
 	}
 	rt, err := library.FindRuntime("", root)
@@ -68,13 +78,13 @@ func Run(ctx context.Context, dir string, dryRun bool, out, log io.Writer) error
 	}
 	if err == nil {
 		set.Print(out)
-		fmt.Fprintln(out, verdict)
+		fmt.Fprint(out, verdict, "\n", advice)
 	}
 	return err
 }
 
 // hasCopy also accepts a module that imports the library and does not have it yet.
-func hasCopy(ctx context.Context, set *change.Set, tool gotool.Tool) error {
+func hasCopy(set *change.Set, imports []string) error {
 	rt, required, err := set.Runtime()
 	switch {
 	case err != nil || path.Clean(rt.Replace) == library.Dir:
@@ -83,12 +93,10 @@ func hasCopy(ctx context.Context, set *change.Set, tool gotool.Tool) error {
 		return fmt.Errorf("the service has no copy of the library; it takes it from %s, so update that", rt.Replace)
 	case required:
 		return fmt.Errorf("the service has no copy of the library; it requires %s, so use \"go get %s@VERSION\"", rt.Version, library.Module)
+	case !slices.ContainsFunc(imports, func(pkg string) bool { return strings.HasPrefix(pkg, library.Module+"/") }):
+		return errors.New(`the module does not use Lastcall; "scaffold add lifecycle" adds it`)
 	}
-	imports, err := tool.Run(ctx, "list", "-e", "-f", `{{join .Imports " "}}`, "./...")
-	if err == nil && !strings.Contains(string(imports), library.Module+"/") {
-		err = errors.New(`the module does not use Lastcall; "scaffold add lifecycle" adds it`)
-	}
-	return err
+	return nil
 }
 
 // replace leaves alone any file that the owner has added, and refuses one that they have edited.

@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/library"
 	"github.com/lastcall/lastcall/internal/process"
@@ -42,7 +43,7 @@ func TestGeneratedServicesPassTheCheck(t *testing.T) {
 	t.Parallel()
 	for _, dir := range services(t) {
 		record, order := must(generate.ReadRecord(dir)), must(stopplan.Read(filepath.Join(dir, stopplan.File)))
-		s := must(review.Check(review.Service{Order: order, Name: record.Name, Files: os.DirFS(dir), Cache: generate.CallerLag(record.Callers)}))
+		s := must(review.Check(review.Service{Order: order, Name: record.Name, Files: os.DirFS(dir), Callers: callerkind.Named(record.Callers)}))
 		if len(s.Remarks) > 0 || s.Grace != s.Timeout+5*time.Second {
 			t.Errorf("%s: a grace period of %s, and %v", record.Name, s.Grace, s.Remarks)
 		}

@@ -44,16 +44,18 @@ func TestAnExistingAppIsAdoptedAsTheAdviceSays(t *testing.T) {
 	shell.Match(t, harmless(t, dir, add+" --dry-run", 0), `(?m)^\+\t\tsqldb.Named\("reports"\),`, `(?m)^\+replace `, `(?m)^\+    reports:`, "dry run")
 	out := shell.Run(t, dir, add, 0)
 	shell.Match(t, harmless(t, dir, add, 0), "has that already")
+	shell.Match(t, out, "grace period must be raised.*terminationGracePeriodSeconds: 70")
+	shell.Match(t, shell.Read(t, dir, "lastcall.yaml"), `timeout: 65s\n`, `max: 38s #`)
 	shell.Succeed(t, shell.Command(dir, "go", "mod", "tidy", "-diff"))
 	shell.Match(t, shell.Run(t, dir, "graph --check", 1), `nacos is a registry, but there is no server`, `main.go:\d+: note: main.newServer is a plain`)
 
 	advice := regexp.MustCompile(`lifecycle.Assign\(newServer, lifecycle.Server\),`).FindString(out)
 	shell.ReplaceIn(t, dir, "main.go", "lifecycle.Module(),", "lifecycle.Module(),"+advice)
 	shell.ReplaceIn(t, dir, "lastcall.yaml", "# advertise_port", "advertise_port")
-	s := shell.Start(t, shell.WithEnv(shell.Command(dir, shell.Scaffold, "dev"), "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"))
+	s := shell.Start(t, shell.Command(dir, shell.Scaffold, "dev"))
 	s.Expect(`registered .*addr=127.0.0.1:8080(?s:.*)Running`)
 	s.CtrlC()
-	shell.Match(t, s.Exit(0), "database closed", `(?s)\n  nacos .*\n  wait .*\n  main.newServer .*\n  main.newDB .*\n  admin `)
+	shell.Match(t, s.Exit(0), "database closed", `(?s)\n  nacos .*\n  wait .* \d+ms +ok\n  main.newServer .*\n  main.newDB .*\n  admin `)
 
 	shell.ReplaceIn(t, dir, "main.go", `"127.0.0.1:0"`, `"127.0.0.1:"+os.Getenv("PORT")`)
 	shell.ReplaceIn(t, dir, "main.go", `"net/http"`, `"net/http"; "os"`)
@@ -157,7 +159,7 @@ func TestAddFindsANestedModuleInAWorkspace(t *testing.T) {
 
 func TestAGeneratedServiceGetsTheSampleAndKeepsItsEdits(t *testing.T) {
 	t.Parallel()
-	dir, whole := shell.NewService(t, "--with", "http"), shell.NewService(t, "--with", "http,sql,redis,grpc,jobs")
+	dir, whole := shell.NewService(t, "--with", "http"), shell.NewService(t, "--with", "http,sql,redis,grpc,jobs,nacos")
 	edits := func(dir string) {
 		shell.ReplaceIn(t, dir, "internal/orders/http.go", "1 << 16", "1 << 10")
 		shell.ReplaceIn(t, dir, "internal/orders/module.go", "// Module adds the sample", "// Module adds my code")
@@ -167,7 +169,7 @@ func TestAGeneratedServiceGetsTheSampleAndKeepsItsEdits(t *testing.T) {
 	edits(dir)
 	edits(whole)
 	shell.Run(t, dir, "add sql redis", 0)
-	shell.Run(t, dir, "add grpc jobs", 0)
+	shell.Run(t, dir, "add grpc jobs nacos", 0)
 	got := shell.Tree(t, dir)
 	for name, want := range shell.Tree(t, whole) {
 		if got[name] != want {
@@ -212,4 +214,22 @@ func TestUpgradeRefreshesTheCopyAndSparesEdits(t *testing.T) {
 		t.Error("the service is not as new writes it")
 	}
 	shell.Match(t, harmless(t, filepath.Join(shell.Checkout, "generated-example"), "upgrade", 1), "has no copy")
+}
+
+func TestUpgradeTellsAServiceWithTheOldDefaultsWhatToChange(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "orders")
+	shell.Run(t, shell.Checkout, "new "+dir+" --with nacos", 0)
+	if out := harmless(t, dir, "upgrade", 0); strings.Contains(out, "To change") {
+		t.Errorf("a new service gets advice:\n%s", out)
+	}
+	shell.ReplaceIn(t, dir, "scaffold.json", `"auto"`, `"push"`)
+	shell.ReplaceIn(t, dir, "lastcall.yaml", "max: 38s", "max: 10s")
+	shell.ReplaceIn(t, dir, "lastcall.yaml", "on_hangup: true", "")
+	shell.ReplaceIn(t, dir, filepath.Join(library.Dir, library.SumFile), "lifecycle/callers.go", "lifecycle/older.go")
+	shell.Match(t, harmless(t, dir, "upgrade --dry-run", 0),
+		"shutdown.wait.max to 38s and shutdown.timeout to 65s.*terminationGracePeriodSeconds: 70", "now uses public", "shutdown.on_hangup")
+	shell.ReplaceIn(t, dir, "scaffold.json", `"push"`, `"spring-cloud"`)
+	shell.ReplaceIn(t, dir, "lastcall.yaml", "min: 2s", "min: 36s")
+	shell.Match(t, harmless(t, dir, "upgrade --dry-run", 0), "shutdown.wait.min and shutdown.wait.max to 38s")
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/library"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
@@ -25,7 +26,7 @@ var covering = []string{"http", "pool-redis", "kafka", "http-pool-sql.sqlite", "
 func combinations(t *testing.T) map[string]generate.Record {
 	all := map[string]generate.Record{}
 	add := func(db string, with ...string) {
-		options := generate.Options{Dir: "x", With: with, DB: db, Callers: generate.Callers[len(all)%len(generate.Callers)]}
+		options := generate.Options{Dir: "x", With: with, DB: db, Callers: callerkind.Names()[len(all)%len(callerkind.Names())]}
 		record, _, err := options.Resolve()
 		shell.Must(t, err)
 		name := strings.TrimSuffix(strings.Join(record.With, "-")+"."+db, ".")

@@ -163,7 +163,7 @@ func TestDrillRefusesWhatCannotWork(t *testing.T) {
 
 func TestDrillCoversGRPCTheClientAndJobs(t *testing.T) {
 	t.Parallel()
-	r, _ := drillResult(t, shell.WithEnv(drillCommand(shell.NewService(t, "--with", "grpc,client,jobs,sql"), "--replicas 2 --steady 3s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s"), 0)
+	r, _ := drillResult(t, shell.WithEnv(drillCommand(shell.NewService(t, "--with", "grpc,client,jobs,sql"), "--replicas 2 --steady 3s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s", "LASTCALL_SHUTDOWN_WAIT_MAX=8s"), 0)
 	if q := r.Requests; q.Work.Checked == 0 || q.Work.Checked >= q.Sent {
 		t.Error("the reads through the client are not told from the orders")
 	}

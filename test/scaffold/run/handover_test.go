@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -48,6 +50,14 @@ func TestTheExampleAsAProcess(t *testing.T) {
 		if n := shop.count("SELECT sum(repeats) FROM orders"); n != 0 {
 			t.Errorf("%d events were delivered again", n)
 		}
+	})
+
+	t.Run("a closed terminal is a graceful stop", func(t *testing.T) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP) // so that a test under nohup does not pass that on
+		defer signal.Reset(syscall.SIGHUP)
+		r := newShop(t, binary).start()
+		r.Signal(syscall.SIGHUP)
+		shell.Match(t, r.Exit(0), "cause=SIGHUP clean=true")
 	})
 
 	t.Run("kill -9 in mid-batch loses nothing and redelivery is harmless", func(t *testing.T) {
@@ -124,7 +134,9 @@ func (s *shop) start(env ...string) *replica {
 	addr, admin := freeAddr(s.t), freeAddr(s.t)
 	cmd := shell.WithEnv(shell.Command(filepath.Join(shell.Checkout, "generated-example"), s.binary), s.env...)
 	shell.WithEnv(cmd, "LASTCALL_HTTP_ADDR="+addr, "LASTCALL_ADMIN_ADDR="+admin,
-		// The wait lasts while requests come, however slowly the successor starts.
+		// The wait lasts while requests come, however slowly the successor starts. In
+		// a registry it would also sit out its maximum for the last replica's silent callers.
+		"LASTCALL_NACOS_REGISTER=false",
 		"LASTCALL_SHUTDOWN_WAIT_QUIET=2s", "LASTCALL_SHUTDOWN_WAIT_MAX=5m", "LASTCALL_SHUTDOWN_TIMEOUT=20m")
 	r := &replica{shell.Start(s.t, shell.WithEnv(cmd, env...)), "http://" + addr + "/orders"}
 	r.Until("readiness", func() bool {
