@@ -46,9 +46,10 @@ func must[T any](value T, err error) T {
 
 func TestNoFieldOfAPlanAReportOrARecordIsLost(t *testing.T) {
 	for name, read := range map[string]any{
-		"stop-plan.json": must(stopplan.Read(v1 + "stop-plan.json")).Plan,
-		"report.json":    must(stopplan.ReadReport(v1 + "report.json")),
-		"scaffold.json":  must(generate.ReadRecord(v1)),
+		"stop-plan.json":      must(stopplan.Read(v1 + "stop-plan.json")).Plan,
+		"report.json":         must(stopplan.ReadReport(v1 + "report.json")),
+		"report-callers.json": must(stopplan.ReadReport(v1 + "report-callers.json")),
+		"scaffold.json":       must(generate.ReadRecord(v1)),
 	} {
 		var got, want any
 		must(0, json.Unmarshal(must(json.Marshal(read)), &got))
