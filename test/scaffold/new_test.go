@@ -145,7 +145,7 @@ func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
 	}
 	files := shell.Tree(t, dir)
 	shell.Match(t, files["scaffold.json"], `"version": 1`, `"with": \[\s+"http",\s+"nacos"\s+\]`, `"callers": "ribbon"`)
-	shell.Match(t, files["lastcall.yaml"], "timeout: 60s", "min: 31s", "max: 31s")
+	shell.Match(t, files["lastcall.yaml"], "timeout: 60s", "min: 33s", "max: 33s")
 	shell.Match(t, files["third_party/lastcall/LICENSE"], "Apache License")
 	for name, text := range files {
 		if strings.HasPrefix(name, ".scaffold-") || strings.Contains(text, dir) ||
