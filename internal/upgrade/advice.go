@@ -37,9 +37,10 @@ func settingsAdvice(dir, root string, imports []string) (string, error) {
 		d, _ := time.ParseDuration(get(key)) // 0 if unset, and every default is lower than any that is wanted
 		return d < wanted.Duration()
 	}
-	registersIn := func(registry string) bool {
-		return slices.Contains(imports, library.Module+"/modules/"+registry) && get(registry+".register") != "false"
+	uses := func(registry string) bool {
+		return record.Has(registry) || slices.Contains(imports, library.Module+"/modules/"+registry)
 	}
+	registersIn := func(registry string) bool { return uses(registry) && get(registry+".register") != "false" }
 
 	var advice []string
 	switch kind, auto := callerkind.Named(record.Callers), callerkind.Auto; {
@@ -50,7 +51,7 @@ func settingsAdvice(dir, root string, imports []string) (string, error) {
 			"Unless you have none, set shutdown.wait.max to %s and shutdown.timeout to %s, raise the grace period (%s), "+
 			`and run "scaffold graph --update". A stop still ends as soon as its callers have left.`, auto.Cache, auto.Max, auto.Timeout, auto.GraceAdvice()))
 	}
-	if slices.Contains(imports, library.Module+"/modules/nacos") && get("nacos.namespace") == "" && hasEmptyNamespace(root) {
+	if uses("nacos") && get("nacos.namespace") == "" && hasEmptyNamespace(root) {
 		advice = append(advice, "With no nacos.namespace, the service now uses public. On Alibaba's Nacos 2, services and clients of the release that "+
 			"it had are in a namespace with no name, and will not find it, nor it them. CHANGELOG.md in Lastcall's source says how to move.")
 	}

@@ -29,16 +29,14 @@ func Run(ctx context.Context, dir string, dryRun bool, out, log io.Writer) error
 	}
 	set := change.New(root)
 	tool.Dir = root
-	listing, err := tool.Run(ctx, "list", "-e", "-f", `{{join .Imports " "}}`, "./...")
-	if err != nil {
-		return err
-	}
+	// It fails while go.sum is stale, which the upgrade may well mend.
+	listing, listErr := tool.Run(ctx, "list", "-e", "-f", `{{join .Imports " "}}`, "./...")
 	imports := strings.Fields(string(listing))
 	advice, err := settingsAdvice(dir, root, imports)
 	if err != nil {
 		return err
 	}
-	if err := hasCopy(set, imports); err != nil {
+	if err := hasCopy(set, imports, listErr); err != nil {
 		fmt.Fprint(out, advice)
 		return err
 	}
@@ -84,7 +82,7 @@ func Run(ctx context.Context, dir string, dryRun bool, out, log io.Writer) error
 }
 
 // hasCopy also accepts a module that imports the library and does not have it yet.
-func hasCopy(set *change.Set, imports []string) error {
+func hasCopy(set *change.Set, imports []string, listErr error) error {
 	rt, required, err := set.Runtime()
 	switch {
 	case err != nil || path.Clean(rt.Replace) == library.Dir:
@@ -93,6 +91,8 @@ func hasCopy(set *change.Set, imports []string) error {
 		return fmt.Errorf("the service has no copy of the library; it takes it from %s, so update that", rt.Replace)
 	case required:
 		return fmt.Errorf("the service has no copy of the library; it requires %s, so use \"go get %s@VERSION\"", rt.Version, library.Module)
+	case listErr != nil:
+		return listErr
 	case !slices.ContainsFunc(imports, func(pkg string) bool { return strings.HasPrefix(pkg, library.Module+"/") }):
 		return errors.New(`the module does not use Lastcall; "scaffold add lifecycle" adds it`)
 	}
