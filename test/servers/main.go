@@ -23,8 +23,9 @@ install fetches the servers that are missing. run does that too, starts them on
 loopback, runs COMMAND with DEVSTACK_* and REAL_SERVERS set, and stops them.
 A DEVSTACK_* variable that is already set replaces its server. Tests that start
 a server of their own are skipped for one that is replaced or left out.
+spring is no server: it is the jars of a Spring Cloud caller, which tests run.
 
-  -only LIST  some of kafka,nacos,postgres,mariadb,redis,zookeeper (default all)
+  -only LIST  some of kafka,nacos,postgres,mariadb,redis,zookeeper,spring (default all)
   -sql NAME   the server behind DEVSTACK_SQL_DSN (default postgres, or the one in -only)
 
 Example:
@@ -88,12 +89,14 @@ func parse(args []string) (req request, err error) {
 		idle = realserver.Postgres
 	}
 	req.install = slices.DeleteFunc(req.install, func(k realserver.Kind) bool { return os.Getenv(k.Variable()) != "" })
-	req.start = slices.DeleteFunc(slices.Clone(req.install), func(k realserver.Kind) bool { return k == idle })
+	req.start = slices.DeleteFunc(slices.Clone(req.install), func(k realserver.Kind) bool {
+		return k == idle || slices.Contains(realserver.Callers(), k)
+	})
 	return req, nil
 }
 
 func parseKinds(list string) ([]realserver.Kind, error) {
-	all := realserver.Kinds()
+	all := slices.Concat(realserver.Kinds(), realserver.Callers())
 	if list == "" {
 		return all, nil
 	}

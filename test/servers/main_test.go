@@ -63,6 +63,21 @@ func TestFlagsAndVariablesChooseTheServers(t *testing.T) {
 	}
 }
 
+func TestACallerIsInstalledEvenBesideAGivenServerAndNeverStarted(t *testing.T) {
+	clearDevstack(t)
+	t.Setenv("DEVSTACK_NACOS", "elsewhere")
+	for args, want := range map[string]string{
+		"install":                           "[kafka nacos postgres mariadb redis zookeeper spring] []",
+		"run -only nacos,redis,spring -- x": "[redis spring] [redis]",
+		"run -only redis -- x":              "[redis] [redis]",
+	} {
+		req, err := parse(strings.Fields(args))
+		if got := fmt.Sprint(req.install, req.start); err != nil || got != want {
+			t.Errorf("%q installs and starts %s, %v; want %s", args, got, err, want)
+		}
+	}
+}
+
 func TestRunPassesOnAGivenAddressAndTheExitStatus(t *testing.T) {
 	t.Setenv("DEVSTACK_REDIS", "127.0.0.1:1")
 	t.Setenv(realserver.Switch, "1") // A server that is given is not the tests' to freeze.

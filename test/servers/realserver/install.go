@@ -13,14 +13,14 @@ import (
 	"time"
 )
 
-// A recipe says where one kind of server comes from and how to set it up.
+// A recipe says where one kind of server or caller comes from, and how to set a server up.
 type recipe struct {
 	// programs must be on the machine; Debian's packages provide them.
 	programs, packages []string
 	// cached, if set, is a directory of the cache that fetch fills.
 	cached  string
 	fetch   func(ctx context.Context, out io.Writer, dir string) error
-	prepare func(context.Context, *Server) (launch, error)
+	prepare func(context.Context, *Server) (launch, error) // nil for a caller
 }
 
 func recipeFor(kind Kind) (recipe, error) {
@@ -42,6 +42,8 @@ func recipeFor(kind Kind) (recipe, error) {
 		return recipe{programs: []string{redisProgram()}, packages: []string{"redis-tools"}, prepare: prepareRedis}, nil
 	case ZooKeeper:
 		return recipe{[]string{"java", zooKeeperScript}, []string{"zookeeper"}, curatorDir, fetchCurator, prepareZooKeeper}, nil
+	case Spring:
+		return recipe{programs: []string{"java", "javac"}, packages: []string{"default-jdk-headless"}, cached: springDir, fetch: fetchSpring}, nil
 	}
 	return recipe{}, fmt.Errorf("there is no server %q; choose from %v", kind, Kinds())
 }
@@ -54,7 +56,11 @@ func (r recipe) installed() error {
 	return err
 }
 
-// Install installs those of the servers that are missing, and tells out what it does.
+func notInstalled(kind Kind, cause error) error {
+	return fmt.Errorf("%s is not installed: %w; run: go run ./test/servers install", kind, cause)
+}
+
+// Install installs those of the servers and callers that are missing, and tells out what it does.
 func Install(ctx context.Context, out io.Writer, kinds ...Kind) error {
 	for _, kind := range kinds {
 		r, err := recipeFor(kind)

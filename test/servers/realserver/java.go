@@ -22,11 +22,14 @@ func fetchJars(ctx context.Context, out io.Writer, dir string, project []byte, f
 	}, flags...)...)
 }
 
-// java is the start of a command line for a small JVM that starts quickly.
-func (s *Server) java(classPath string) []string {
+func (s *Server) java(classPath string) []string { return Java(s.dir, classPath) }
+
+// Java is the start of a command line for a small JVM that starts quickly, and
+// keeps its temporary files in dir.
+func Java(dir, classPath string) []string {
 	return []string{
 		program("java"), "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + s.dir, "-Dorg.slf4j.simpleLogger.showDateTime=true",
+		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + dir, "-Dorg.slf4j.simpleLogger.showDateTime=true",
 		"-cp", classPath,
 	}
 }

@@ -1,6 +1,6 @@
 // Package realserver installs and runs Apache Kafka, r-nacos, PostgreSQL,
-// MariaDB, Redis and ZooKeeper on loopback, on Linux. It serves this repository's
-// tests and is no part of the library's API.
+// MariaDB, Redis and ZooKeeper on loopback, on Linux. It also installs the jars
+// of Java callers. It serves this repository's tests and is no part of the library's API.
 package realserver
 
 import (
@@ -19,7 +19,7 @@ import (
 	"time"
 )
 
-// Kind is a server program.
+// Kind is a server program, or one of the [Callers].
 type Kind string
 
 // The servers that can be run.
@@ -32,7 +32,7 @@ const (
 	ZooKeeper Kind = "zookeeper"
 )
 
-// Kinds lists every kind.
+// Kinds lists every kind of server.
 func Kinds() []Kind { return []Kind{Kafka, Nacos, Postgres, MariaDB, Redis, ZooKeeper} }
 
 // User is the account that Options.Password belongs to.
@@ -84,8 +84,11 @@ func Start(ctx context.Context, kind Kind, opts Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.prepare == nil {
+		return nil, fmt.Errorf("%s is a caller, which a test runs itself", kind)
+	}
 	if err := r.installed(); err != nil {
-		return nil, fmt.Errorf("%s is not installed: %w; run: go run ./test/servers install", kind, err)
+		return nil, notInstalled(kind, err)
 	}
 	if opts.Password == "" && (kind == Postgres || kind == MariaDB) {
 		opts.Password = rand.Text()

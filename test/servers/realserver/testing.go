@@ -8,10 +8,12 @@ import (
 )
 
 // Switch is the environment variable that turns on the tests that start real
-// servers of their own. It lists the kinds, with commas, or is "1" for all.
+// servers or callers of their own. It lists the kinds, with commas, or is "1" for all.
 const Switch = "REAL_SERVERS"
 
-// Enabled reports whether tests may start servers of this kind.
+const howToEnable = "use: go run ./test/servers run -- go test ..."
+
+// Enabled reports whether tests may start servers or callers of this kind.
 func (k Kind) Enabled() bool {
 	value := os.Getenv(Switch)
 	return value == "1" || slices.Contains(strings.Split(value, ","), string(k))
@@ -21,14 +23,13 @@ func (k Kind) Enabled() bool {
 // none, at least one kind is.
 func Require(t testing.TB, kinds ...Kind) {
 	t.Helper()
-	const how = "use: go run ./test/servers run -- go test ..."
 	for _, kind := range kinds {
 		if !kind.Enabled() {
-			t.Skipf("needs a real %s server of its own; %s", kind, how)
+			t.Skipf("needs a real %s server of its own; %s", kind, howToEnable)
 		}
 	}
 	if !slices.ContainsFunc(Kinds(), Kind.Enabled) {
-		t.Skip("needs a real server; " + how)
+		t.Skip("needs a real server; " + howToEnable)
 	}
 }
 
