@@ -4,6 +4,7 @@ package run_test
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -211,6 +212,9 @@ func (s *shop) committed() (n int) {
 	admin, err := sarama.NewClusterAdminFromClient(s.kafka)
 	shell.Must(s.t, err)
 	offsets, err := admin.ListConsumerGroupOffsets("orders", map[string][]int32{"orders.placed": {0, 1, 2, 3}})
+	if errors.Is(err, sarama.ErrGroupIDNotFound) { // no replica has joined yet
+		return 0
+	}
 	shell.Must(s.t, err)
 	for _, block := range offsets.Blocks["orders.placed"] {
 		n += int(max(block.Offset, 0))
