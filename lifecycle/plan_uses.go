@@ -5,6 +5,13 @@ import (
 	"slices"
 )
 
+// uncertain reports whether the step's constructor could not be told.
+func (s *step) uncertain() bool { return s.origin != nil && s.origin.Uncertain() }
+
+// independent reports whether the step need not wait its turn. Independent lets
+// a step use what its constructor took, so it counts only if that is known.
+func (s *step) independent() bool { return s.Independent && !s.uncertain() }
+
 // addUses puts each step before those that it uses, and then before those that
 // it may use. Sets of steps are bits, by order appended.
 func (p *plan) addUses(hooks []*step) {
@@ -25,6 +32,7 @@ func (p *plan) addUses(hooks []*step) {
 		})
 	}
 	unknown := setOf(func(s *step) bool { return s.took == nil })
+	uncertain := setOf((*step).uncertain)
 	plain := setOf(func(s *step) bool { return s.Stage == stagePlain })
 
 	// behind[i] is the steps that these edges already put after step i.
@@ -37,13 +45,14 @@ func (p *plan) addUses(hooks []*step) {
 			want.SetBit(&want, t, 0)
 			if p.add(hooks[i], hooks[t], why) {
 				behind[i].SetBit(&behind[i], t, 1).Or(&behind[i], &behind[t])
-			} else if why == dependency || hooks[i].Stage == hooks[t].Stage {
+			} else if why == dependency || hooks[i].Stage == hooks[t].Stage || hooks[i].uncertain() || hooks[t].uncertain() {
 				p.drop(hooks[i], hooks[t], why)
 			}
 		}
 	}
 	for i, s := range hooks {
-		if earlier.SetBit(&earlier, i, 1); s.took == nil {
+		earlier.SetBit(&earlier, i, 1)
+		if s.took == nil {
 			continue
 		}
 		want.Set(s.took)
@@ -58,9 +67,10 @@ func (p *plan) addUses(hooks []*step) {
 	}
 	earlier.SetInt64(0)
 	for i, s := range hooks {
-		switch earlier.SetBit(&earlier, i, 1); {
-		case s.Independent:
-			continue
+		earlier.SetBit(&earlier, i, 1)
+		switch {
+		case s.independent():
+			want.Set(uncertain) // Its constructor may have taken these.
 		case s.took == nil:
 			want.SetInt64(-1)
 		case s.Stage == stagePlain:
@@ -70,12 +80,12 @@ func (p *plan) addUses(hooks []*step) {
 		}
 		order(i, construction)
 	}
-	// Such a step cannot be used by an independent one, but may use it, so
-	// their order need not change with the order of the app's modules.
+	// A step from an fx.Invoke cannot be used by an independent one, but may use
+	// it, so their order need not change with the order of the app's modules.
 	for _, stage := range stages {
 		if !isFront(stage) {
-			p.join(p.where(func(s *step) bool { return s.Stage == stage && s.took == nil && !s.Independent }),
-				p.where(func(s *step) bool { return s.Stage == stage && s.Independent }), construction, false)
+			p.join(p.where(func(s *step) bool { return s.Stage == stage && s.took == nil && !s.independent() }),
+				p.where(func(s *step) bool { return s.Stage == stage && s.independent() }), construction, false)
 		}
 	}
 }

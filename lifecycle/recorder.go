@@ -21,8 +21,11 @@ type recorder struct {
 	sealed  bool
 }
 
+// readWiring is replaced by tests.
+var readWiring = wiring.Read
+
 func newRecorder(shutdowner fx.Shutdowner) *recorder {
-	return &recorder{tracker: wiring.Read(shutdowner)}
+	return &recorder{tracker: readWiring(shutdowner)}
 }
 
 // record adds a step for the caller's caller, unless the start has begun.

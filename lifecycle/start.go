@@ -18,8 +18,9 @@ type startResult struct {
 // makePlan checks the settings and the hooks, and orders them.
 func (c *Container) makePlan() (*plan, error) {
 	hooks := c.recorder.seal()
-	if !c.recorder.tracker.Readable() {
-		c.Logger().Warn("cannot read dependencies from this version of fx; steps of one stage will stop in construction order")
+	if err := c.recorder.tracker.Err(); err != nil {
+		c.Logger().Error("cannot read dependencies from this version of fx or dig; steps of one stage will stop one by one, "+
+			"the last constructed first; upgrade Lastcall, or use the versions in its go.mod", "cause", err)
 	}
 	if err := errors.Join(c.source.Check(), namePlain(hooks, c.assignments)); err != nil {
 		return nil, err

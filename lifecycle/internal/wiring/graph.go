@@ -1,17 +1,21 @@
 package wiring
 
 import (
+	"fmt"
 	"reflect"
 	"runtime"
 
 	"go.uber.org/fx"
 )
 
-// This file reads, and never writes, unexported fields of fx and dig. Their
-// public view, fx.DotGraph, leaves out decorators and gives all annotated
-// constructors one name, so it would miss real dependencies and invent others.
-// If a release of fx changes these fields, Read fails and the stop falls back
-// to construction order.
+// This file reads, and never writes, unexported fields of fx and dig, because
+// nothing public says what a constructor takes:
+//   - dig.FillProvideInfo is an option of dig's Provide. fx makes those calls
+//     itself, and passes on no option of ours.
+//   - fxevent.Provided lists only a constructor's results, and goes only to the
+//     app's own logger.
+//   - fx.DotGraph leaves out decorators and gives all annotated constructors one
+//     name, so it would miss real dependencies and invent others.
 
 // A provider is a constructor or a decorator.
 type provider struct {
@@ -31,39 +35,32 @@ func keyOf(typ reflect.Value, name, group string) key {
 	if group != "" {
 		return key{group: group}
 	}
-	return key{typ: typ.Elem().Pointer(), name: name}
+	return key{typ: typ.Pointer(), name: name}
 }
 
-func field(v reflect.Value, path ...string) reflect.Value {
-	for _, name := range path {
-		for v.Kind() == reflect.Interface || v.Kind() == reflect.Pointer {
-			v = v.Elem()
-		}
-		v = v.FieldByName(name)
-	}
-	return v
-}
-
+// A reader panics at anything that it does not expect.
 type reader struct {
+	Names
 	providers map[uintptr]*provider // by dig's node
 	params    map[*provider]reflect.Value
 	givers    map[key][]*provider
 	pending   map[[2]uintptr][]*provider // constructors in the order provided, by holding and providing scope
 }
 
-// readProviders returns the app's constructors, or nil if fx has changed.
-func readProviders(shutdowner fx.Shutdowner) (constructors []*provider) {
+// readProviders returns the app's constructors, or an error if fx has changed.
+func readProviders(shutdowner fx.Shutdowner, names Names) (constructors []*provider, err error) {
 	defer func() {
-		if recover() != nil {
-			constructors = nil
+		if p := recover(); p != nil {
+			constructors, err = nil, fmt.Errorf("%v", p)
 		}
 	}()
-	r := reader{map[uintptr]*provider{}, map[*provider]reflect.Value{}, map[key][]*provider{}, map[[2]uintptr][]*provider{}}
-	root := field(reflect.ValueOf(shutdowner), "app", "root")
-	rootScope := field(root, "app", "container", "scope")
+	r := reader{names, map[uintptr]*provider{}, map[*provider]reflect.Value{}, map[key][]*provider{}, map[[2]uintptr][]*provider{}}
+	root := r.field(reflect.ValueOf(shutdowner), reflect.Pointer, "app", "root")
+	rootScope := r.field(root, reflect.Pointer, "app", "container", "scope")
 	r.readScope(rootScope)
 	for p, params := range r.params {
-		if r.readParam(p, params); p.called != nil {
+		r.readParam(p, params)
+		if p.called != nil {
 			constructors = append(constructors, p)
 		}
 	}
@@ -71,82 +68,84 @@ func readProviders(shutdowner fx.Shutdowner) (constructors []*provider) {
 	top := [2]uintptr{rootScope.Pointer(), rootScope.Pointer()}
 	r.pending[top] = r.pending[top][3:]
 	r.readModule(root, rootScope.Pointer(), rootScope.Pointer())
-	return constructors
+	return constructors, nil
 }
 
 func (r *reader) readScope(scope reflect.Value) {
-	for _, node := range field(scope, "nodes").Seq2() {
-		called := field(node, "called")
-		called.Bool() // panics here, where it is caught, if it is not what it was
-		p := &provider{called: (*bool)(called.Addr().UnsafePointer()), function: funcOf(field(node, "ctor"))}
-		r.providers[node.Pointer()], r.params[p] = p, field(node, "paramList")
-		place := [2]uintptr{scope.Pointer(), field(node, "origS").Pointer()}
+	for _, node := range r.field(scope, reflect.Slice, "nodes").Seq2() {
+		called := r.field(node, reflect.Bool, "called")
+		p := &provider{called: (*bool)(called.Addr().UnsafePointer()), function: funcOf(r.boxed(node, "ctor"))}
+		r.providers[node.Pointer()], r.params[p] = p, r.field(node, reflect.Struct, "paramList")
+		place := [2]uintptr{scope.Pointer(), r.field(node, reflect.Pointer, "origS").Pointer()}
 		r.pending[place] = append(r.pending[place], p)
 	}
 	give := func(k reflect.Value, p *provider) {
-		key := keyOf(field(k, "t"), field(k, "name").String(), field(k, "group").String())
+		if p == nil {
+			panic("a value comes from a constructor that its scope does not list")
+		}
+		key := keyOf(r.boxed(k, "t"), r.text(k, "name"), r.text(k, "group"))
 		r.givers[key] = append(r.givers[key], p)
 	}
-	for k, nodes := range field(scope, "providers").Seq2() {
+	for k, nodes := range r.field(scope, reflect.Map, "providers").Seq2() {
 		for _, node := range nodes.Seq2() {
 			give(k, r.providers[node.Pointer()])
 		}
 	}
-	for k, node := range field(scope, "decorators").Seq2() {
+	for k, node := range r.field(scope, reflect.Map, "decorators").Seq2() {
 		p := &provider{}
-		r.params[p] = field(node, "params")
+		r.params[p] = r.field(node, reflect.Struct, "params")
 		give(k, p)
 	}
-	for _, child := range field(scope, "childScopes").Seq2() {
+	for _, child := range r.field(scope, reflect.Slice, "childScopes").Seq2() {
 		r.readScope(child)
 	}
 }
 
 func (r *reader) readParam(p *provider, param reflect.Value) {
-	if param.Kind() == reflect.Interface {
-		param = param.Elem()
-	}
 	switch param.Type().Name() {
 	case "paramList":
-		for _, each := range field(param, "Params").Seq2() {
-			r.readParam(p, each)
+		for _, each := range r.field(param, reflect.Slice, "Params").Seq2() {
+			r.readParam(p, each.Elem())
 		}
 	case "paramObject":
-		for _, each := range field(param, "Fields").Seq2() {
-			r.readParam(p, field(each, "Param"))
+		for _, each := range r.field(param, reflect.Slice, "Fields").Seq2() {
+			r.readParam(p, r.boxed(each, "Param"))
 		}
 	case "paramSingle":
-		p.takes = append(p.takes, r.givers[keyOf(field(param, "Type"), field(param, "Name").String(), "")]...)
+		p.takes = append(p.takes, r.givers[keyOf(r.boxed(param, "Type"), r.text(param, "Name"), "")]...)
 	case "paramGroupedSlice":
-		p.takes = append(p.takes, r.givers[key{group: field(param, "Group").String()}]...)
+		p.takes = append(p.takes, r.givers[key{group: r.text(param, "Group")}]...)
 	default:
-		panic("a new kind of parameter")
+		panic(fmt.Sprintf("%s is a new kind of parameter", param.Type()))
 	}
 }
 
 // readModule finds the functions under annotations, which only fx remembers.
 func (r *reader) readModule(module reflect.Value, scope, rootScope uintptr) {
-	for _, provide := range field(module, "provides").Seq2() {
+	for _, provide := range r.field(module, reflect.Slice, "provides").Seq2() {
 		place := [2]uintptr{rootScope, scope}
-		if field(provide, "Private").Bool() {
+		if r.field(provide, reflect.Bool, "Private").Bool() {
 			place[0] = scope
 		}
 		p := r.pending[place][0]
 		r.pending[place] = r.pending[place][1:]
-		if target := field(provide, "Target").Elem(); target.Type().Name() == "annotated" {
-			p.function = funcOf(field(target, "Target"))
-			for _, annotation := range field(target, "Annotations").Seq2() {
+		if target := r.boxed(provide, "Target"); target.Type().Name() == "annotated" {
+			p.function = funcOf(r.boxed(target, "Target"))
+			for _, annotation := range r.field(target, reflect.Slice, "Annotations").Seq2() {
 				if annotation.Elem().Type().String() == "*fx.lifecycleHookAnnotation" {
-					p.hooks = append(p.hooks, funcOf(field(annotation, "Target")))
+					p.hooks = append(p.hooks, funcOf(r.boxed(annotation, "Target")))
 				}
 			}
 		}
 	}
-	for _, child := range field(module, "modules").Seq2() {
-		r.readModule(child, field(child, "scope").Elem().Pointer(), rootScope)
+	for _, child := range r.field(module, reflect.Slice, "modules").Seq2() {
+		r.readModule(child, r.boxed(child, "scope").Pointer(), rootScope)
 	}
 }
 
-func funcOf(boxed reflect.Value) *runtime.Func {
-	return runtime.FuncForPC(boxed.Elem().Pointer())
+func funcOf(v reflect.Value) *runtime.Func {
+	if v.Kind() != reflect.Func {
+		panic(fmt.Sprintf("found a %s in the place of a function", v.Kind()))
+	}
+	return runtime.FuncForPC(v.Pointer())
 }

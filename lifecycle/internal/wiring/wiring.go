@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.uber.org/fx"
 )
@@ -20,13 +21,20 @@ type Origin struct {
 	File string
 	Line int
 
-	owner *provider // nil if not known
+	owner   *provider // nil if not known
+	invoked bool      // it is known to come from an fx.Invoke, whose result nothing takes
 }
+
+// Uncertain reports whether the hook may belong to a constructor or a decorator
+// that is not known. It may then have taken any earlier hook, and any later one
+// may have taken it.
+func (o *Origin) Uncertain() bool { return o.owner == nil && !o.invoked }
 
 // A Tracker follows the hooks of one app. It is not safe for concurrent use.
 type Tracker struct {
 	origins []*Origin
 	groups  map[string]*group // by the constructors' function name
+	err     error
 }
 
 // A group is the constructors that look alike on a stack: instances of one
@@ -45,8 +53,24 @@ const (
 
 // Read begins to track the app that shutdowner belongs to, after fx has
 // registered its constructors.
-func Read(shutdowner fx.Shutdowner) *Tracker {
-	t := &Tracker{groups: map[string]*group{}}
+var Read = Reader(unchanged)
+
+// Reader returns a Read that looks for fields under the given names. At its
+// first call it checks itself against a known app, and if that fails it trusts
+// nothing that it could read.
+func Reader(names Names) func(fx.Shutdowner) *Tracker {
+	checked := sync.OnceValue(func() error { return check(names) })
+	return func(shutdowner fx.Shutdowner) *Tracker {
+		if err := checked(); err != nil {
+			return &Tracker{err: err}
+		}
+		return read(shutdowner, names)
+	}
+}
+
+func read(shutdowner fx.Shutdowner, names Names) *Tracker {
+	constructors, err := readProviders(shutdowner, names)
+	t := &Tracker{groups: map[string]*group{}, err: err}
 	join := func(name string, p *provider) {
 		if t.groups[name] == nil {
 			t.groups[name] = &group{}
@@ -54,33 +78,40 @@ func Read(shutdowner fx.Shutdowner) *Tracker {
 		g := t.groups[name]
 		g.uncalled, g.called = append(g.uncalled, p), append(g.called, p.called)
 	}
-	for _, p := range readProviders(shutdowner) {
-		if join(p.function.Name(), p); len(p.hooks) > 0 {
+	for _, p := range constructors {
+		join(p.function.Name(), p)
+		if len(p.hooks) > 0 {
 			join(annotations, p)
 		}
 	}
 	return t
 }
 
-// Readable reports whether the app's constructors could be read.
-func (t *Tracker) Readable() bool { return len(t.groups) > 0 }
+// Err says why the app's wiring cannot be read. Every origin is then uncertain.
+func (t *Tracker) Err() error { return t.err }
 
 // Record notes a hook that is being appended now, skip frames above the
 // caller. The result is complete once Resolve has been called.
 func (t *Tracker) Record(skip int) *Origin {
 	o := &Origin{}
 	t.origins = append(t.origins, o)
+	var annotation, installed bool
 	var pcs [48]uintptr
 	frames := runtime.CallersFrames(pcs[:runtime.Callers(skip+2, pcs[:])])
 	for f, more := frames.Next(); more; f, more = frames.Next() {
 		switch {
 		case strings.Contains(f.Function, "fx.(*lifecycleHookAnnotation).buildHookInstaller") && o.Functions == nil:
+			annotation = true
+		case strings.HasSuffix(f.Function, "dig.(*Scope).Invoke") && annotation && !installed:
+			installed = true // fx appends an annotation's hook through an Invoke of its own.
+		case strings.HasSuffix(f.Function, "dig.(*constructorNode).Call") && annotation:
 			t.groups[annotations].expect(o)
 			return o
 		case strings.HasSuffix(f.Function, "dig.(*constructorNode).Call") && o.Functions != nil:
 			t.groups[o.Functions[len(o.Functions)-1]].expect(o)
 			return o
 		case strings.HasPrefix(f.Function, "go.uber.org/dig.("):
+			o.invoked = t.err == nil && strings.HasSuffix(f.Function, "dig.(*Scope).Invoke")
 			return o
 		case !strings.HasPrefix(f.Function, "reflect.") && !strings.HasPrefix(f.Function, "go.uber.org/fx.") &&
 			!strings.HasPrefix(f.Function, "go.uber.org/dig."):
