@@ -46,7 +46,7 @@ func (d *dialer) dial(ctx context.Context, network, addr string) (net.Conn, erro
 	} else if ctx.Err() == nil {
 		d.failure.Store(&err)
 	}
-	return conn, err
+	return watched(conn), err
 }
 
 // lastFailure gives the cause that go-redis, retrying on its own, has yet to return.

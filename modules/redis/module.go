@@ -1,6 +1,7 @@
 // Package redis provides a go-redis [redis.UniversalClient], for one server,
 // sentinels or a cluster, that is checked at start and closed only once nothing
-// uses it.
+// uses it. It repeats reads and what has not run; a write whose reply is lost
+// returns an error.
 //
 // To change what the settings do not cover, adjust the
 // [*redis.UniversalOptions] with [config.Adjust].

@@ -44,9 +44,9 @@ func newStore(src *config.Source, key string, log *slog.Logger) (*store, error) 
 
 	s.dialer = newDialer(opts)
 	opts.Dialer = s.dialer.dial
-	s.client = redis.NewUniversalClient(opts)
-	s.usage = &usage{pools: s.client.PoolStats, onUse: s.dialer.open}
-	s.client.AddHook(s.usage)
+	s.usage = &usage{onUse: s.dialer.open}
+	s.client = newClient(*opts, s.usage)
+	s.usage.pools = s.client.PoolStats
 	if cluster, ok := s.client.(*redis.ClusterClient); ok {
 		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(&s.usage.upkeep) })
 	}
@@ -111,7 +111,7 @@ var errUnknownCommand = errors.New("the server has disabled a command that conne
 var passing = []string{"LOADING", "BUSY", "CLUSTERDOWN", "MASTERDOWN", "TRYAGAIN", "max number of clients"}
 
 func permanent(err error) bool {
-	if _, answered := errors.AsType[redis.Error](err); answered {
+	if isAnswer(err) {
 		return !slices.ContainsFunc(passing, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
 	}
 	return errors.Is(err, errUnknownMaster) || errors.Is(err, errUnknownCommand)

@@ -44,7 +44,7 @@ func (u *usage) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (u *usage) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if !slices.ContainsFunc(cmds, isWork) {
+		if !hasWork(cmds) {
 			return next(ctx, cmds)
 		}
 		if !u.enter() {
@@ -67,6 +67,8 @@ func isWork(cmd redis.Cmder) bool {
 	}
 	return true
 }
+
+func hasWork(cmds []redis.Cmder) bool { return slices.ContainsFunc(cmds, isWork) }
 
 func (u *usage) enter() bool {
 	u.onUse()
