@@ -22,19 +22,17 @@ type callKey struct{}
 type call struct {
 	roster *roster
 
-	mu         sync.Mutex // guards the rest
-	tried      []*instance
-	picked     *instance // in this attempt; gRPC picks again for a call that it knows was not run
-	mayHaveRun bool
+	mu     sync.Mutex // guards the rest
+	tried  []*instance
+	picked *instance // in this attempt; gRPC picks again for a call that it knows was not run
 }
 
 // endAttempt returns an entry for each attempt so far, nil if it found no connection.
-func (c *call) endAttempt() (tried []*instance, mayHaveRun bool) {
+func (c *call) endAttempt() (tried []*instance) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tried, mayHaveRun = append(c.tried, c.picked), c.mayHaveRun
-	c.picked, c.mayHaveRun = nil, false
-	return c.tried, mayHaveRun
+	c.tried, c.picked = append(c.tried, c.picked), nil
+	return c.tried
 }
 
 // A picker has the connections that are ready, by address.
@@ -64,8 +62,5 @@ func (p picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
 		if len(done.Trailer.Get(wire.Closing)) > 0 {
 			in.avoid()
 		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.mayHaveRun = done.BytesSent && len(done.Trailer.Get(wire.SafeToResend)) == 0
 	}}, nil
 }

@@ -78,6 +78,9 @@ func (c *client) start(ctx context.Context) error {
 		secure.ServerName = cmp.Or(secure.ServerName, c.cfg.Service)
 		c.transport.TLSClientConfig = secure.Clone()
 	}
+	if err := replaceHTTP2(c.transport); err != nil {
+		return err
+	}
 	if c.rpc != nil {
 		c.rpc.tls.Store(secure)
 	}

@@ -16,12 +16,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
 // rpc is the gRPC side of a client.
@@ -96,11 +100,15 @@ func (c *client) unary(ctx context.Context, method string, req, reply any, cc *g
 	}
 	defer c.calls.Leave()
 	for {
-		err := invoke(ctx, method, req, reply, cc, opts...)
+		// The picker cannot tell whether the call was sent: an app's own service config replaces it.
+		var reached peer.Peer
+		var trailer metadata.MD
+		err := invoke(ctx, method, req, reply, cc, append(slices.Clip(opts), grpc.Peer(&reached), grpc.Trailer(&trailer))...)
 		if status.Code(err) != codes.Unavailable {
 			return err
 		}
-		tried, mayHaveRun := state.endAttempt()
+		mayHaveRun := reached.Addr != nil && len(trailer.Get(wire.SafeToResend)) == 0
+		tried := state.endAttempt()
 		if mayHaveRun && !c.repeatable(method) || !c.again(ctx, tried) {
 			return err
 		}

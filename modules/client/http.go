@@ -104,7 +104,7 @@ func (c *client) send(ctx context.Context, req *http.Request) (*http.Response, e
 func (c *client) attempt(ctx context.Context, req *http.Request, in *instance, content *content) (*http.Response, bool, error) {
 	connected := new(atomic.Bool)
 	out := req.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { connected.Store(false) }, // the transport asks again only if that is safe
+		GetConn: func(string) { connected.Store(false) }, // it asks again only if that is safe; see replaceHTTP2
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	}))
 	out.Host, out.URL.Host, out.Trailer = cmp.Or(req.Host, req.URL.Host), in.Addr, req.Trailer
