@@ -1,6 +1,7 @@
 package nacos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -86,6 +87,12 @@ func (c Config) Validate() error {
 	}
 	_, err := c.servers()
 	return errors.Join(err, registry.CheckIP(c.AdvertiseIP))
+}
+
+// service gives the full name of a service. Over gRPC Nacos takes the namespace
+// literally, and no Java caller looks in the one named "".
+func (c Config) service(name string) naming.Service {
+	return naming.Service{Namespace: cmp.Or(c.Namespace, constant.DEFAULT_NAMESPACE_ID), Group: c.Group, Name: name}
 }
 
 func (c Config) servers() ([]naming.Server, error) {

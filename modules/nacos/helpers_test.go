@@ -3,12 +3,12 @@ package nacos_test
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +23,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
 	"github.com/lastcall/lastcall/modules/nacos"
+	"github.com/lastcall/lastcall/test/servers/realserver"
 )
 
 var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -75,6 +76,16 @@ func anyRegistry(t *testing.T) listing {
 	return listing{t, addr, url.Values{"serviceName": {"orders-" + rand.Text()}}}
 }
 
+// strictRegistry is anyRegistry for what r-nacos does differently. It takes
+// DEVSTACK_NACOS only if TEST_NACOS_ALIBABA says that it is Alibaba's server.
+func strictRegistry(t *testing.T) listing {
+	if os.Getenv("TEST_NACOS_ALIBABA") != "" {
+		return anyRegistry(t)
+	}
+	_, registry := ownRegistry(t, nacosserver.Options{})
+	return registry
+}
+
 // ownRegistry is the service "orders" in a registry that the test controls.
 func ownRegistry(t *testing.T, opts nacosserver.Options) (*nacosserver.Server, listing) {
 	server, err := nacosserver.Start(opts)
@@ -87,12 +98,9 @@ func (l listing) service() string { return l.query.Get("serviceName") }
 
 func (l listing) instances() []model.Instance {
 	l.t.Helper()
-	status, body := get(l.t, "http://"+l.addr+"/nacos/v1/ns/instance/list?"+l.query.Encode())
-	var service model.Service
-	if err := json.Unmarshal(body, &service); err != nil || status != http.StatusOK {
-		l.t.Fatalf("the registry answered %d %s: %v", status, body, err)
-	}
-	return service.Hosts
+	instances, err := realserver.NacosInstances(l.t.Context(), l.addr, l.query)
+	check(l.t, err)
+	return instances
 }
 
 func (l listing) addrs() (addrs []string) {

@@ -22,7 +22,6 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/need"
 	"github.com/lastcall/lastcall/modules/internal/registry"
-	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
 )
 
 // name is the module's step, and its section of the settings.
@@ -48,7 +47,7 @@ func newRegistration(c *lifecycle.Container, settings *config.Source) (*registra
 	r := &registration{
 		cfg:       cfg,
 		container: c,
-		service:   naming.Service{Namespace: cfg.Namespace, Group: cfg.Group, Name: cfg.Service},
+		service:   cfg.service(cfg.Service),
 		instance: model.Instance{
 			Ip:          cfg.AdvertiseIP,
 			Port:        uint64(cfg.AdvertisePort),

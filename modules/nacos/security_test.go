@@ -3,7 +3,6 @@ package nacos_test
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -49,13 +48,10 @@ func guardedRegistry(t *testing.T) (registry listing, username, secret string) {
 // logIn lets the test read a guarded listing.
 func (l listing) logIn(username, password string) (token string) {
 	l.t.Helper()
-	res, err := client.PostForm("http://"+l.addr+"/nacos/v1/auth/users/login", url.Values{"username": {username}, "password": {password}})
+	token, err := realserver.NacosLogin(l.t.Context(), l.addr, username, password)
 	check(l.t, err)
-	defer res.Body.Close()
-	var answer struct{ AccessToken string }
-	check(l.t, json.NewDecoder(res.Body).Decode(&answer))
-	l.query.Set("accessToken", answer.AccessToken)
-	return answer.AccessToken
+	l.query.Set("accessToken", token)
+	return token
 }
 
 func wantNoSecret(t *testing.T, text string, secrets ...string) {
@@ -83,7 +79,7 @@ func TestItLogsInWithAPasswordFromAFile(t *testing.T) {
 func TestAWrongOrMissingPasswordFailsTheStart(t *testing.T) {
 	t.Parallel()
 	registry, username, _ := guardedRegistry(t)
-	for _, credentials := range []fx.Option{login(username, "hunter2"), fx.Options()} {
+	for _, credentials := range []fx.Option{login(username, "hunter2"), login("nobody", "hunter2"), fx.Options()} {
 		app := apptest.New(t, registry.app(), credentials)
 		err := app.Start(t.Context())
 		wantError(t, err, "Nacos", registry.addr, "access denied", "nacos.password")

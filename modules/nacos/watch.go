@@ -37,7 +37,7 @@ func (r *registration) Watch(ctx context.Context, service string, update func([]
 	}
 	w := &watch{
 		cluster: cluster, update: update, log: r.container.Logger().With("registry", name, "service", service),
-		service: naming.Service{Namespace: r.cfg.Namespace, Group: r.cfg.Group, Name: service},
+		service: r.cfg.service(service),
 	}
 	conn, err := cluster.Connect(ctx, w.subscribe)
 	if err != nil {

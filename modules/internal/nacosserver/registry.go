@@ -3,76 +3,62 @@ package nacosserver
 import (
 	"cmp"
 	"fmt"
-	"maps"
+	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
 	"github.com/nacos-group/nacos-sdk-go/v2/model"
 )
 
-// pushDelay is how long Nacos gathers changes before it tells subscribers.
-const pushDelay = 500 * time.Millisecond
-
 const defaultCluster = "DEFAULT"
 
+// A serviceKey's namespace is literal: "" is not "public".
 type serviceKey struct{ namespace, group, name string }
 
 func newServiceKey(namespace, group, name string) serviceKey {
-	return serviceKey{cmp.Or(namespace, constant.DEFAULT_NAMESPACE_ID), cmp.Or(group, constant.DEFAULT_GROUP), name}
+	return serviceKey{namespace, cmp.Or(group, constant.DEFAULT_GROUP), name}
 }
 
 func (k serviceKey) groupedName() string { return k.group + constant.SERVICE_INFO_SPLITER + k.name }
 
-// A push is a request from the server to a client.
-type push struct {
-	kind string
-	body map[string]any
-}
-
 // A client is one connection. All that it registered goes when it does.
 type client struct {
-	subscriptions map[serviceKey]string // to the clusters named
+	instances     map[serviceKey][]model.Instance // one of each service, or one batch
+	subscriptions map[serviceKey]string           // to the clusters named
 	pushes        chan push
 	overrun       chan struct{} // signalled when pushes is full
 	gone          bool
+	hasRegistered atomic.Bool // or has tried to
 }
 
-// send never blocks: a client that does not read loses its connection.
-func (c *client) send(p push) {
-	select {
-	case c.pushes <- p:
-	default:
-		select {
-		case c.overrun <- struct{}{}:
-		default:
-		}
-	}
+// A service exists from its first registration on.
+type service struct {
+	cache     []model.Instance     // what queries see; nil until the first query or push
+	pending   *time.Timer          // the next push, if one is due
+	overrides map[string]*override // by instanceID
 }
 
-// An entry belongs to the client that registered its address last.
-type entry struct {
-	model.Instance
-	owner *client
+func instanceID(in model.Instance) string {
+	return fmt.Sprintf("%s#%d#%s", in.Ip, in.Port, cmp.Or(in.ClusterName, defaultCluster))
 }
-
-func instanceID(in model.Instance) string { return fmt.Sprintf("%s#%d", in.Ip, in.Port) }
 
 type registry struct {
-	mu       sync.Mutex // guards all below, and each client's subscriptions and gone
+	mu       sync.Mutex // guards all below, and the maps and flags of each client and service
 	clients  map[string]*client
-	services map[serviceKey]map[string]entry // by instanceID
-	pending  map[serviceKey]*time.Timer
+	services map[serviceKey]*service
 	refTime  uint64
 }
 
 func newRegistry() *registry {
-	return &registry{clients: map[string]*client{}, services: map[serviceKey]map[string]entry{}, pending: map[serviceKey]*time.Timer{}}
+	return &registry{clients: map[string]*client{}, services: map[serviceKey]*service{}}
 }
 
 func (r *registry) connect(id string) *client {
 	c := &client{
+		instances:     map[serviceKey][]model.Instance{},
 		subscriptions: map[serviceKey]string{},
 		pushes:        make(chan push, 1024),
 		overrun:       make(chan struct{}, 1),
@@ -86,13 +72,12 @@ func (r *registry) connect(id string) *client {
 func (r *registry) disconnect(id string, c *client) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c.gone = true; r.clients[id] == c {
+	c.gone = true
+	if r.clients[id] == c {
 		delete(r.clients, id)
 	}
-	for key, entries := range r.services {
-		for id := range entries {
-			r.remove(c, key, id)
-		}
+	for key := range c.instances {
+		r.remove(c, key)
 	}
 }
 
@@ -103,109 +88,60 @@ func (r *registry) client(id string) *client {
 	return r.clients[id]
 }
 
+// register replaces what c has registered in the service.
 func (r *registry) register(c *client, key serviceKey, instances ...model.Instance) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if c.gone { // The request was overtaken by the end of its connection.
 		return
 	}
-	for _, in := range instances {
-		in.ClusterName, in.ServiceName, in.InstanceId = cmp.Or(in.ClusterName, defaultCluster), key.groupedName(), instanceID(in)
-		if r.services[key] == nil {
-			r.services[key] = map[string]entry{}
+	if r.services[key] == nil {
+		r.services[key] = &service{overrides: map[string]*override{}}
+	}
+	for i := range instances {
+		in := &instances[i]
+		in.ClusterName, in.ServiceName = cmp.Or(in.ClusterName, defaultCluster), key.groupedName()
+		in.InstanceId = cmp.Or(in.InstanceId, instanceID(*in)+"#"+in.ServiceName)
+	}
+	// The other nodes of a cluster ignore a registration that changes nothing,
+	// and any of them can delete an override.
+	if !reflect.DeepEqual(c.instances[key], instances) {
+		for _, in := range instances {
+			r.services[key].keepOverride(in)
 		}
-		r.services[key][in.InstanceId] = entry{in, c}
-		r.changed(key)
 	}
-}
-
-func (r *registry) deregister(c *client, key serviceKey, in model.Instance) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.remove(c, key, instanceID(in))
-}
-
-// remove drops an instance if it is c's. The caller holds mu.
-func (r *registry) remove(c *client, key serviceKey, id string) {
-	if r.services[key][id].owner != c {
-		return
-	}
-	if delete(r.services[key], id); len(r.services[key]) == 0 {
-		delete(r.services, key)
-	}
+	c.instances[key] = instances
 	r.changed(key)
 }
 
-func (r *registry) subscribe(c *client, key serviceKey, clusters string, on bool) {
+// deregister drops what c has registered in the service, whatever its address.
+func (r *registry) deregister(c *client, key serviceKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if on {
-		c.subscriptions[key] = clusters
-	} else {
-		delete(c.subscriptions, key)
-	}
+	r.remove(c, key)
 }
 
-func (r *registry) query(key serviceKey, clusters string, healthyOnly bool) model.Service {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.snapshot(key, clusters, healthyOnly)
+// remove is deregister for a caller that holds mu.
+func (r *registry) remove(c *client, key serviceKey) {
+	for _, in := range c.instances[key] {
+		r.services[key].expireOverride(in)
+		r.changed(key)
+	}
+	delete(c.instances, key)
 }
 
-// snapshot lists the enabled instances. Like r-nacos, it leaves choosing among
-// clusters to the client, and with no healthy instance passes all off as
-// healthy. The caller holds mu.
-func (r *registry) snapshot(key serviceKey, clusters string, healthyOnly bool) model.Service {
-	hosts := []model.Instance{}
-	for _, id := range slices.Sorted(maps.Keys(r.services[key])) {
-		if e := r.services[key][id]; e.Enable {
-			hosts = append(hosts, e.Instance)
-		}
-	}
-	if !slices.ContainsFunc(hosts, func(in model.Instance) bool { return in.Healthy }) {
-		for i := range hosts {
-			hosts[i].Healthy = true
-		}
-	}
-	hosts = slices.DeleteFunc(hosts, func(in model.Instance) bool { return healthyOnly && !in.Healthy })
-	// The SDK ignores a list that is not newer than the one it has.
-	r.refTime = max(r.refTime+1, uint64(time.Now().UnixMilli()))
-	return model.Service{
-		Name: key.name, GroupName: key.group, Clusters: clusters, Hosts: hosts,
-		LastRefTime: r.refTime, CacheMillis: 10_000, Valid: true,
-	}
-}
-
-// changed schedules one push for all changes to key in the next pushDelay.
-// The caller holds mu.
-func (r *registry) changed(key serviceKey) {
-	if r.pending[key] != nil {
-		return
-	}
-	r.pending[key] = time.AfterFunc(pushDelay, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		delete(r.pending, key)
-		for _, c := range r.clients {
-			if clusters, ok := c.subscriptions[key]; ok {
-				c.send(push{constant.NOTIFY_SUBSCRIBE_REQUEST_NAME, map[string]any{"serviceInfo": r.snapshot(key, clusters, true)}})
+// collect lists a service's instances as they are now, with the operator's
+// overrides. Equal ones of several connections count once. The caller holds mu.
+func (r *registry) collect(key serviceKey) []model.Instance {
+	all := []model.Instance{}
+	for _, c := range r.clients {
+		for _, in := range c.instances[key] {
+			in = r.services[key].applyOverride(in)
+			if !slices.ContainsFunc(all, func(other model.Instance) bool { return reflect.DeepEqual(in, other) }) {
+				all = append(all, in)
 			}
 		}
-	})
-}
-
-func (r *registry) broadcast(kind string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, c := range r.clients {
-		c.send(push{kind, map[string]any{}})
 	}
-}
-
-func (r *registry) close() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, timer := range r.pending {
-		timer.Stop()
-	}
+	slices.SortFunc(all, func(a, b model.Instance) int { return cmp.Compare(a.InstanceId, b.InstanceId) })
+	return all
 }

@@ -23,7 +23,7 @@ type request struct {
 	Instance                          model.Instance
 	Instances                         []model.Instance
 	Cluster, Clusters                 string
-	Subscribe                         bool
+	Subscribe, HealthyOnly            bool
 }
 
 type response struct {
@@ -82,8 +82,13 @@ func (s rpcService) serve(ctx context.Context, meta *pb.Metadata, req request) r
 		return refusal(constant.UN_REGISTER, "the connection is not registered")
 	case kind == "HealthCheckRequest":
 		return response{kind: "HealthCheckResponse"}
-	case !s.authorized(meta.GetHeaders()[constant.KEY_ACCESS_TOKEN]):
-		return refusal(http.StatusForbidden, "the access token is missing or has expired")
+	}
+	action := read
+	if kind == constant.INSTANCE_REQUEST_NAME || kind == constant.BATCH_INSTANCE_REQUEST_NAME {
+		action = write
+	}
+	if err := s.authorize(meta.GetHeaders()[constant.KEY_ACCESS_TOKEN], action); err != nil {
+		return refusal(http.StatusForbidden, err.Error())
 	}
 	return s.serveNaming(c, kind, req)
 }
@@ -92,21 +97,35 @@ func (s rpcService) serveNaming(c *client, kind string, req request) response {
 	key := newServiceKey(req.Namespace, req.GroupName, req.ServiceName)
 	switch {
 	case kind == constant.INSTANCE_REQUEST_NAME && req.Type == "registerInstance":
-		s.registry.register(c, key, req.Instance)
-		return response{kind: "InstanceResponse"}
+		return s.register(c, key, req.Instance)
 	case kind == constant.INSTANCE_REQUEST_NAME && req.Type == "deregisterInstance":
-		s.registry.deregister(c, key, req.Instance)
+		s.registry.deregister(c, key)
 		return response{kind: "InstanceResponse"}
 	case kind == constant.BATCH_INSTANCE_REQUEST_NAME:
 		s.registry.register(c, key, req.Instances...)
 		return response{kind: "BatchInstanceResponse"}
 	case kind == constant.SERVICE_QUERY_REQUEST_NAME:
-		return response{kind: "QueryServiceResponse", ServiceInfo: new(s.registry.query(key, req.Cluster, true))}
+		return response{kind: "QueryServiceResponse", ServiceInfo: new(s.registry.query(key, req.Cluster, req.HealthyOnly))}
 	case kind == constant.SUBSCRIBE_SERVICE_REQUEST_NAME:
 		s.registry.subscribe(c, key, req.Clusters, req.Subscribe)
-		return response{kind: "SubscribeServiceResponse", ServiceInfo: new(s.registry.query(key, req.Clusters, true))}
+		return response{kind: "SubscribeServiceResponse", ServiceInfo: new(s.registry.query(key, req.Clusters, false))}
 	}
 	return refusal(http.StatusNotImplemented, "the embedded Nacos does not serve this "+kind)
+}
+
+func (s rpcService) register(c *client, key serviceKey, in model.Instance) response {
+	const clientDisconnect = -401
+	outcome := s.opts.FirstRegistration
+	if c.hasRegistered.Swap(true) {
+		outcome = Taken
+	}
+	switch outcome {
+	case Refused:
+		return refusal(clientDisconnect, "connection already disconnect, can't register ephemeral instance")
+	case Taken:
+		s.registry.register(c, key, in)
+	}
+	return response{kind: "InstanceResponse"}
 }
 
 // RequestBiStream lasts as long as the client's registrations, and carries

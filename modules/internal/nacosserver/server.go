@@ -1,5 +1,6 @@
-// Package nacosserver is a small Nacos 2 naming server for development and
+// Package nacosserver is a small Nacos naming server for development and
 // tests. It keeps ephemeral instances in memory and listens on loopback only.
+// Where servers differ, it is as strict as Alibaba's.
 package nacosserver
 
 import (
@@ -25,12 +26,33 @@ import (
 type Options struct {
 	// Username and Password, when set, are needed for every naming request.
 	Username, Password string
+	// Permissions, when set, are all that the user has: "r", "w" or "rw".
+	Permissions string
+	// API, when set, is the only version of the HTTP API that is served.
+	API API
+	// ContextPath, when set, replaces /nacos in the HTTP API.
+	ContextPath string
+	// FirstRegistration is what becomes of each connection's first registration.
+	FirstRegistration Outcome
 	// TLS, when set, is served on both ports.
 	TLS *tls.Config
 	// Intercept runs before each gRPC request is served, with its type name.
 	// It may block until ctx ends. Its error is sent in place of the answer.
 	Intercept func(ctx context.Context, request string) error
 }
+
+// An Outcome is what becomes of a registration. On Alibaba's server a new
+// connection passes a health check just before it can register.
+type Outcome int
+
+const (
+	// Taken is a registration that came late enough.
+	Taken Outcome = iota
+	// Refused is answered with the code -401, as from Nacos 2.3.2 on.
+	Refused
+	// Dropped is answered with success, as before Nacos 2.3.2.
+	Dropped
+)
 
 // Server is a running naming server.
 type Server struct {
@@ -105,6 +127,6 @@ func (s *Server) Close() error {
 	s.grpc.Stop()
 	err := s.http.Close()
 	s.serving.Wait()
-	s.registry.close()
+	s.registry.cancelPushes()
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/netip"
+	"net/url"
 	"os"
 	"slices"
 	"sync"
@@ -21,6 +22,7 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/util"
 
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/servers/realserver"
 )
 
 // These tests use the SDK's own client. With DEVSTACK_NACOS set they run
@@ -61,6 +63,16 @@ func setup(t *testing.T) (addr, service string) {
 		addr = start(t, Options{}).Addr()
 	}
 	return addr, "orders-" + rand.Text()
+}
+
+// strictSetup is setup for what r-nacos does differently. It takes
+// DEVSTACK_NACOS only if TEST_NACOS_ALIBABA says that it is Alibaba's server.
+func strictSetup(t *testing.T) (addr, service string) {
+	addr, service = setup(t)
+	if os.Getenv("TEST_NACOS_ALIBABA") == "" {
+		addr = start(t, Options{}).Addr()
+	}
+	return addr, service
 }
 
 type sdk struct {
@@ -120,8 +132,7 @@ func ports(hosts []model.Instance) (ports []uint64) {
 	return ports
 }
 
-// named spells out the default namespace, without which r-nacos 0.8.8 files a
-// batch under the wrong one. This server does not copy that.
+// named spells out the default namespace, as official clients do.
 var named = constant.ClientConfig{NamespaceId: "public"}
 
 func instance(port uint64, cluster string) model.Instance {
@@ -157,51 +168,80 @@ func TestAClientCannotDeregisterAnothersInstance(t *testing.T) {
 
 func TestNamespacesAndGroupsAreSeparate(t *testing.T) {
 	addr, service := setup(t)
-	unnamed, staging := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{NamespaceId: "staging"})
-	unnamed.must(unnamed.RegisterInstance(service, group, instance(1, "")))
-	unnamed.must(unnamed.RegisterInstance(service, "shop", instance(2, "")))
+	public, staging := connect(t, addr, named), connect(t, addr, constant.ClientConfig{NamespaceId: "staging"})
+	public.must(public.RegisterInstance(service, group, instance(1, "")))
+	public.must(public.RegisterInstance(service, "shop", instance(2, "")))
 	staging.must(staging.RegisterInstance(service, group, instance(3, "")))
-
-	public := connect(t, addr, named)
 	public.expect(service, group, "", 1)
 	public.expect(service, "shop", "", 2)
 	staging.expect(service, group, "", 3)
 }
 
-func TestAClientHoldsSeveralInstancesOfAService(t *testing.T) {
-	addr, service := setup(t)
-	c := connect(t, addr, constant.ClientConfig{})
+func TestNoNamespaceIsPublicOverHTTPButNotOverGRPC(t *testing.T) {
+	addr, service := strictSetup(t)
+	unnamed, public := connect(t, addr, constant.ClientConfig{}), connect(t, addr, named)
+	unnamed.must(unnamed.RegisterInstance(service, group, instance(1, "")))
+	public.must(public.RegisterInstance(service, group, instance(2, "")))
+	unnamed.expect(service, group, "", 1)
+	public.expect(service, group, "", 2)
+	listed, err := realserver.NacosInstances(t.Context(), addr, url.Values{"serviceName": {service}})
+	if err != nil || !slices.Equal(ports(listed), []uint64{2}) {
+		t.Errorf("over HTTP: %v, %v", listed, err)
+	}
+}
+
+func TestAConnectionHoldsOneInstanceOfAService(t *testing.T) {
+	addr, service := strictSetup(t)
+	c := connect(t, addr, named)
 	c.must(c.RegisterInstance(service, group, instance(1, "")))
 	c.must(c.RegisterInstance(service, group, instance(2, "")))
-	c.expect(service, group, "", 1, 2)
-	c.must(c.DeregisterInstance(service, group, instance(1, "")))
 	c.expect(service, group, "", 2)
+	c.must(c.DeregisterInstance(service, group, instance(1, "")))
+	c.expect(service, group, "")
 }
 
-func TestAnAddressBelongsToTheClientThatRegisteredItLast(t *testing.T) {
-	addr, service := setup(t)
-	first, last := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
-	first.must(first.RegisterInstance(service, group, instance(1, "east")))
-	last.must(last.RegisterInstance(service, group, instance(1, "west")))
+func TestAnAddressIsListedOnceWhileAnyConnectionHasIt(t *testing.T) {
+	addr, service := strictSetup(t)
+	first, last, other := connect(t, addr, named), connect(t, addr, named), connect(t, addr, named)
+	first.must(first.RegisterInstance(service, group, instance(1, "")))
+	last.must(last.RegisterInstance(service, group, instance(1, "")))
+	other.must(other.RegisterInstance(service, group, instance(2, "")))
+	first.expect(service, group, "", 1, 2)
+	last.must(last.DeregisterInstance(service, group, instance(1, "")))
+	other.must(other.DeregisterInstance(service, group, instance(2, "")))
 	first.expect(service, group, "", 1)
-	last.close()
-	first.expect(service, group, "")
 }
 
-func TestAQuerySkipsDisabledAndUnhealthyInstancesButNoCluster(t *testing.T) {
-	addr, service := setup(t)
+func TestAQuerySkipsDisabledInstancesAndOtherClusters(t *testing.T) {
+	addr, service := strictSetup(t)
 	c := connect(t, addr, named)
 	disabled, unhealthy := instance(3, "east"), instance(4, "east")
 	disabled.Enable, unhealthy.Healthy = false, false
 	c.must(c.BatchRegisterInstance(service, group, []model.Instance{instance(1, ""), instance(2, "east"), disabled, unhealthy}))
-	c.expect(service, group, "", 1, 2)
-	c.expect(service, group, "east", 1, 2)
-
-	c.must(c.RegisterInstance(service, "all-unhealthy", unhealthy))
-	c.expect(service, "all-unhealthy", "", 4)
+	c.expect(service, group, "", 1, 2, 4)
+	c.expect(service, group, "east", 2, 4)
+	c.expect(service, group, "DEFAULT,west", 1)
+	subscribed, err := c.Subscribe(service, group, "")
+	if err != nil || !slices.Equal(ports(subscribed.Hosts), []uint64{1, 2, 4}) {
+		t.Errorf("a subscription gave %v, %v", subscribed.Hosts, err)
+	}
 }
 
-func TestSubscribersHearOfAChangeAfterTheDelay(t *testing.T) {
+func TestAnOperatorsOfflineStaysWithTheAddress(t *testing.T) {
+	addr, service := strictSetup(t)
+	before, after, other := connect(t, addr, named), connect(t, addr, named), connect(t, addr, named)
+	before.must(before.RegisterInstance(service, group, instance(1, "")))
+	other.expect(service, group, "", 1)
+	offline := url.Values{"serviceName": {service}, "ip": {"127.0.0.1"}, "port": {"1"}, "enabled": {"false"}}
+	apptest.Check(t, realserver.NacosUpdate(t.Context(), addr, offline))
+	other.expect(service, group, "")
+	before.close()
+	after.must(after.RegisterInstance(service, group, instance(1, "")))
+	other.must(other.RegisterInstance(service, group, instance(2, "")))
+	other.expect(service, group, "", 2)
+}
+
+func TestSubscribersHearOfAChange(t *testing.T) {
 	addr, service := setup(t)
 	caller, provider := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
 	pushes := make(chan []uint64, 16)
@@ -211,16 +251,16 @@ func TestSubscribersHearOfAChangeAfterTheDelay(t *testing.T) {
 	}
 	hears := func(change func(), want ...uint64) {
 		t.Helper()
-		began := time.Now()
 		change()
-		select {
-		case got := <-pushes:
-			// Servers count the delay in whole milliseconds.
-			if took := time.Since(began); !slices.Equal(got, want) || took < 499*time.Millisecond {
-				t.Fatalf("heard of %v after %v, want %v after 500ms or more", got, took, want)
+		for {
+			select {
+			case got := <-pushes:
+				if slices.Equal(got, want) {
+					return
+				}
+			case <-time.After(time.Minute):
+				t.Fatalf("no push of %v", want)
 			}
-		case <-time.After(time.Minute):
-			t.Fatalf("no push of %v", want)
 		}
 	}
 	hears(func() { provider.must(provider.RegisterInstance(service, group, instance(1, ""))) }, 1)

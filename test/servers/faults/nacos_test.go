@@ -3,9 +3,9 @@
 package faults
 
 import (
-	"encoding/json"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,18 +29,10 @@ func nacosBackend(servers ...*realserver.Server) backend {
 // listed asks the registry over HTTP, which the service does not use.
 func listed(t *testing.T, registry string) (addrs []string) {
 	t.Helper()
-	res, err := client.Get("http://" + registry + "/nacos/v1/ns/instance/list?serviceName=orders")
+	instances, err := realserver.NacosInstances(t.Context(), registry, url.Values{"serviceName": {"orders"}})
 	must(t, err)
-	defer res.Body.Close()
-	var list struct {
-		Hosts []struct {
-			IP   string
-			Port int
-		}
-	}
-	must(t, json.NewDecoder(res.Body).Decode(&list))
-	for _, host := range list.Hosts {
-		addrs = append(addrs, net.JoinHostPort(host.IP, strconv.Itoa(host.Port)))
+	for _, in := range instances {
+		addrs = append(addrs, net.JoinHostPort(in.Ip, strconv.FormatUint(in.Port, 10)))
 	}
 	return addrs
 }
