@@ -3,15 +3,9 @@ package drill
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"maps"
-	"net"
-	"net/http"
-	"net/url"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -41,7 +35,7 @@ func registryFor(s *subject, own string) registry {
 		first, _, _ := strings.Cut(addrs, ",")
 		service := cmp.Or(s.names["nacos"], own)
 		r = nacos(strings.TrimSpace(first), own, service)
-		maps.Copy(settings, map[string]string{"nacos.service": service, "nacos.namespace": "", "nacos.group": own, "nacos.advertise_port": "0"})
+		maps.Copy(settings, map[string]string{"nacos.service": service, "nacos.namespace": nacosNamespace, "nacos.group": own, "nacos.advertise_port": "0"})
 	}
 	r.settings = settings
 	return r
@@ -55,52 +49,6 @@ var orchestrator = registry{
 	list: func(_ context.Context, replicas []*replica) ([]*replica, error) {
 		return slices.DeleteFunc(replicas, func(r *replica) bool { return !r.ready.Load() || r.signalled.Load() }), nil
 	},
-}
-
-func nacos(addr, group, service string) registry {
-	list := "http://" + addr + "/nacos/v1/ns/instance/list?" + url.Values{"serviceName": {service}, "groupName": {group}, "healthyOnly": {"true"}}.Encode()
-	return registry{
-		name:  "nacos",
-		close: func() {},
-		list: func(ctx context.Context, replicas []*replica) ([]*replica, error) {
-			listed, err := nacosInstances(ctx, list)
-			if err != nil {
-				return nil, fmt.Errorf("list the instances in Nacos at %s: %w", addr, err)
-			}
-			return slices.DeleteFunc(replicas, func(r *replica) bool { return !listed[r.addr] }), nil
-		},
-	}
-}
-
-func nacosInstances(ctx context.Context, url string) (map[string]bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	resp, err := http.DefaultTransport.RoundTrip(req)
-	if err != nil {
-		return nil, err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("it answered %s", resp.Status)
-	}
-	var service struct {
-		Hosts []struct {
-			IP   string
-			Port int
-		}
-	}
-	if err := json.NewDecoder(resp.Body).Decode(&service); err != nil {
-		return nil, err
-	}
-	addrs := map[string]bool{}
-	for _, host := range service.Hosts {
-		addrs[net.JoinHostPort(host.IP, strconv.Itoa(host.Port))] = true
-	}
-	return addrs, nil
 }
 
 // A view is the registry as callers see it: as it was lag ago. It is safe for

@@ -3,11 +3,7 @@ package drill
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -33,18 +29,6 @@ func TestCallersSeeEachChangeOneLagLate(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestAnInstanceThatIsNoReplicaIsNotCalled(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"hosts":[{"ip":"127.0.0.1","port":1},{"ip":"127.0.0.1","port":2}]}`)
-	}))
-	defer server.Close()
-	listed, unlisted := &replica{addr: "127.0.0.1:2"}, &replica{addr: "127.0.0.1:3"}
-	got, err := nacos(strings.TrimPrefix(server.URL, "http://"), "g", "x").list(t.Context(), []*replica{listed, unlisted})
-	if err != nil || !slices.Equal(got, []*replica{listed}) {
-		t.Errorf("got %v, %v", got, err)
-	}
 }
 
 func TestTheLoadKeepsItsScheduleWhenSendingIsSlow(t *testing.T) {
