@@ -3,7 +3,9 @@ package zookeeper
 import (
 	"cmp"
 	"encoding/json"
+	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lastcall/lastcall/modules/internal/registry"
@@ -48,11 +50,19 @@ func encode(cfg Config, id, ip string, at registry.Endpoint) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(node{
+	n := node{
 		Name: cfg.Service, ID: id, Address: ip, Port: at.Port, Payload: spring,
 		Registered: time.Now().UnixMilli(), Type: "DYNAMIC", URISpec: json.RawMessage(uriSpec),
-	})
+	}
+	// With an sslPort, Spring Cloud calls that with https. Its URI still takes port.
+	if strings.EqualFold(metadata[registry.SecureKey], "true") {
+		n.SSLPort = &at.Port
+	}
+	return json.Marshal(n)
 }
+
+// springReads reports whether Spring Cloud's weighted balancer can use a weight.
+func springReads(weight float64) bool { return weight >= 1 && weight == math.Trunc(weight) }
 
 // decode reports false for a node that is no instance, or one that is out of service.
 func decode(data []byte) (registry.Instance, bool) {

@@ -34,6 +34,9 @@ func (r *registration) Register(ctx context.Context) error {
 		return err
 	}
 	r.log = r.container.Logger().With("step", name, "node", r.node())
+	if !springReads(r.cfg.Weight) {
+		r.log.Warn("Spring Cloud callers take this weight for 1; if there are any, set zookeeper.weight to a whole number of 1 or more", "weight", r.cfg.Weight)
+	}
 	k, err := keep(ctx, r.cfg, r.log, func(s *session, changed watchFunc) error { return r.place(s, at, changed) })
 	if err != nil {
 		return fmt.Errorf("register %s with ZooKeeper: %w", r.cfg.Service, err)

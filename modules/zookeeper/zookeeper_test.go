@@ -141,6 +141,29 @@ func TestSpringCloudReadsOurNodeAndWeReadItsOwn(t *testing.T) {
 	})
 }
 
+func TestSpringCloudCallsAnHTTPSServerWithTLS(t *testing.T) {
+	t.Parallel()
+	realserver.Require(t, realserver.ZooKeeper) // Curator is installed with it
+	tr := sharedTree(t)
+	_, cert, key := apptest.Certs(t)
+	app := apptest.Start(t, tr.app(), config.Set("http.tls.cert_file", cert), config.Set("http.tls.key_file", key))
+	out, err := exec.CommandContext(t.Context(), "java", "-cp", realserver.CuratorClassPath(), "testdata/Caller.java", tr.addr, tr.root, "1").CombinedOutput()
+	_, port, _ := strings.Cut(app.Container.Addr("http").String(), ":")
+	if want := fmt.Sprintf("https://127.0.0.1:%s has the sslPort %s", port, port); err != nil || !strings.Contains(string(out), want) {
+		t.Fatalf("%v; want %s in:\n%s", err, want, out)
+	}
+}
+
+func TestAWeightThatSpringCloudCannotReadIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	for weight, want := range map[string]bool{"0": true, "0.5": true, "2.5": true, "1": false, "10000": false} {
+		app := apptest.Start(t, sharedTree(t).app(), config.Set("zookeeper.weight", weight))
+		if warned := strings.Contains(app.Logs(), "Spring Cloud callers take this weight for 1"); warned != want {
+			t.Errorf("weight %s: warned %v", weight, warned)
+		}
+	}
+}
+
 func TestALostSessionIsReplacedWhileServingAndNeverAfterDeregistration(t *testing.T) {
 	t.Parallel()
 	server := realserver.ForTest(t, realserver.ZooKeeper, realserver.Options{})

@@ -21,6 +21,7 @@ type Endpoint struct {
 	ip       netip.Addr // not valid or unspecified, if the server has none of its own
 	Port     uint16
 	grpcPort uint16
+	tls      bool
 }
 
 // IP returns the server's own IP or else route, this host's on its way to the registry.
@@ -31,11 +32,15 @@ func (e Endpoint) IP(route netip.Addr) netip.Addr {
 	return e.ip
 }
 
-// Metadata returns own with the gRPC port, unless it has one already.
+// Metadata returns own with the gRPC port and whether the server has TLS, unless
+// it has those keys already.
 func (e Endpoint) Metadata(own map[string]string) map[string]string {
 	all := map[string]string{}
 	if e.grpcPort != 0 {
 		all[GRPCPortKey] = strconv.Itoa(int(e.grpcPort))
+	}
+	if e.tls {
+		all[SecureKey] = "true"
 	}
 	maps.Copy(all, own)
 	return all
@@ -44,10 +49,10 @@ func (e Endpoint) Metadata(own map[string]string) map[string]string {
 // Locate finds the server to announce. chosen and port are the settings server
 // and advertise_port in section, and may be zero.
 func Locate(steps []lifecycle.Status, section, chosen string, port uint16) (e Endpoint, err error) {
-	servers := map[string]net.Addr{}
+	servers, tls := map[string]net.Addr{}, map[string]bool{}
 	for _, step := range steps {
 		if step.Stage == lifecycle.Server {
-			servers[step.Name] = step.Addr
+			servers[step.Name], tls[step.Name] = step.Addr, step.TLS
 		}
 	}
 	if chosen, err = choose(servers, section, chosen); err != nil {
@@ -62,7 +67,7 @@ func Locate(steps []lifecycle.Status, section, chosen string, port uint16) (e En
 			return e, fmt.Errorf("the server %s listens on %s, which is not an IP address and port that callers can dial", chosen, addr)
 		}
 	}
-	e = Endpoint{ip: listening.Addr(), Port: cmp.Or(port, listening.Port())}
+	e = Endpoint{ip: listening.Addr(), Port: cmp.Or(port, listening.Port()), tls: tls[chosen]}
 	if chosen == grpcStep {
 		e.grpcPort = e.Port
 	} else if addr := servers[grpcStep]; addr != nil {

@@ -16,6 +16,10 @@ import (
 // starter uses the same key.
 const GRPCPortKey = "gRPC_port"
 
+// SecureKey is "true" in an instance's metadata if its port has TLS. Spring
+// Cloud Alibaba then calls it with https.
+const SecureKey = "secure"
+
 // A Registry lists this instance, and finds those of other services.
 type Registry interface {
 	// Name is its step, and its section of the settings.

@@ -17,6 +17,7 @@ public class Caller {
                 .serializer(new JsonInstanceSerializer<>(ZookeeperInstance.class)).build();
             for (var in : discovery.queryForInstances("orders")) {
                 System.out.println("found " + in.buildUriSpec() + " " + in.getPayload().getMetadata());
+                System.out.println(in.buildUriSpec() + " has the sslPort " + in.getSslPort());
             }
             discovery.registerService(ServiceInstance.<ZookeeperInstance>builder()
                 .name("billing").address("127.0.0.1").port(Integer.parseInt(args[2])).serviceType(ServiceType.STATIC)
