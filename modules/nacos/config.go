@@ -19,6 +19,9 @@ type Config struct {
 	// Addrs are the host:port of each Nacos server's HTTP port. gRPC is on
 	// that port + 1000.
 	Addrs []string `yaml:"addrs"`
+	// ContextPath is where the server's HTTP API, and so its login, is. Empty
+	// or "/" is the root.
+	ContextPath string `yaml:"context_path"`
 	// Username and Password are for a Nacos that has authentication on.
 	Username string        `yaml:"username"`
 	Password config.Secret `yaml:"password"`
@@ -35,7 +38,7 @@ type Config struct {
 	Register bool `yaml:"register"`
 	// Service is the name that callers look up. Registering requires it.
 	Service string `yaml:"service"`
-	// Namespace is a namespace's ID. Empty is the public one.
+	// Namespace is a namespace's ID. Empty is "public".
 	Namespace string `yaml:"namespace"`
 	// Group is the service's group.
 	Group string `yaml:"group"`
@@ -60,6 +63,7 @@ const maxWeight = 10000
 func defaults() Config {
 	return Config{
 		Addrs:       []string{"127.0.0.1:8848"},
+		ContextPath: "/nacos",
 		Timeout:     5 * time.Second,
 		StopTimeout: 3 * time.Second,
 		Register:    true,
@@ -82,6 +86,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("weight is %v; want 0 to %d", c.Weight, maxWeight)
 	case (c.Username == "") != (c.Password == ""):
 		return errors.New("username and password go together; set both")
+	case strings.ContainsAny(c.ContextPath, ":?# "): // not quoted: a URL may hold a password
+		return errors.New("context_path is not a path; want one such as /nacos, or / for none")
 	case c.Timeout <= 0 || c.StopTimeout <= 0:
 		return errors.New("timeout and stop_timeout must be more than 0")
 	}

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/config"
@@ -105,24 +107,20 @@ func TestTheInstanceReturnsAfterALostConnection(t *testing.T) {
 	registry.wantEmpty()
 }
 
-func TestTheInstanceReturnsWhenAStaleRegistrationTakesItAway(t *testing.T) {
+// On r-nacos the twin takes the address over, and its end unlists it.
+func TestTheInstanceOutlastsAStaleRegistrationOfItsAddress(t *testing.T) {
 	t.Parallel()
-	var twinHasLeft atomic.Bool
-	server, registry := ownRegistry(t, nacosserver.Options{Intercept: func(_ context.Context, kind string) error {
-		if kind == "ServiceQueryRequest" && !twinHasLeft.Load() {
-			return errors.New("not yet")
-		}
-		return nil
-	}})
-	web := serverAt("web", tcp("127.0.0.1", 81))
+	registry, web := anyRegistry(t), serverAt("web", tcp("127.0.0.1", 81))
 	app := apptest.Start(t, registry.module(), web)
-	server.ResetConnections()
-	awaitLog(t, app, "registered again")
-
-	_, _ = apptest.Start(t, registry.module(), web).Halt() // It fails, as it cannot read back.
-	registry.wantEmpty()
-	twinHasLeft.Store(true)
-	registry.await("127.0.0.1:81")
+	link := newLink(t, registry.addr)
+	apptest.Start(t, registry.module(), web, link.option(), config.Set("nacos.metadata", "twin=true"))
+	isTwin := func(in model.Instance) bool { return in.Metadata["twin"] != "" }
+	apptest.Eventually(t, "the twin is listed", func() bool { return slices.ContainsFunc(registry.instances(), isTwin) })
+	link.down()
+	apptest.Eventually(t, "the first is listed alone", func() bool {
+		listed := registry.instances()
+		return len(listed) == 1 && !isTwin(listed[0])
+	})
 	haltCleanly(t, app)
 }
 
@@ -162,16 +160,11 @@ func TestARegistrationUnderWayAtTheStopDoesNotLand(t *testing.T) {
 
 func TestTheStopFailsIfTheRegistryStillListsTheInstance(t *testing.T) {
 	t.Parallel()
-	var queries atomic.Int64
-	_, registry := ownRegistry(t, nacosserver.Options{Intercept: func(_ context.Context, kind string) error {
-		if kind == "ServiceQueryRequest" && queries.Add(1) > 3 {
-			return errors.New("enough")
-		}
-		return nil
-	}})
+	_, registry := ownRegistry(t, nacosserver.Options{})
 	// Its twin keeps the address listed, though the deregistration is acknowledged.
-	app := apptest.Start(t, registry.module(), serverAt("web", tcp("127.0.0.1", 81)))
-	apptest.Start(t, registry.module(), serverAt("web", tcp("127.0.0.1", 81)))
+	twin := fx.Options(registry.module(), serverAt("web", tcp("127.0.0.1", 81)), config.Set("nacos.stop_timeout", "3s"))
+	app := apptest.Start(t, twin)
+	apptest.Start(t, twin)
 	report, _ := app.Halt()
 	wantFailedDeregistration(t, report, "still listed")
 }

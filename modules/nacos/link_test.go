@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,12 +16,13 @@ import (
 
 // A link relays connections to a registry's gRPC port, and can fail.
 type link struct {
-	addr   string      // for nacos.addrs
-	frozen atomic.Bool // connections stay open, but nothing passes
+	addr      string      // for nacos.addrs
+	frozen    atomic.Bool // connections stay open, but nothing passes
+	abandoned sync.Map    // the registry's ends that stay open
 
 	mu     sync.Mutex
-	target string // empty while down
-	conns  []net.Conn
+	target string     // empty while down
+	conns  []net.Conn // in pairs: the service's end, and the registry's
 }
 
 func shiftPort(addr string, by int) string {
@@ -71,7 +73,7 @@ func (l *link) open(conn net.Conn) net.Conn {
 
 func (l *link) relay(from, to net.Conn) {
 	_, _ = io.Copy(unlessFrozen{l, to}, from) // either side may hang up
-	if !l.frozen.Load() {
+	if _, abandoned := l.abandoned.Load(to); !abandoned && !l.frozen.Load() {
 		to.Close()
 	}
 }
@@ -104,6 +106,24 @@ func (l *link) down() {
 		conn.Close()
 	}
 	l.target, l.conns = "", nil
+}
+
+// abandon drops the service's end of every connection. The registry's ends
+// stay open until the returned function is called.
+func (l *link) abandon() (end func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var upstreams []net.Conn
+	for pair := range slices.Chunk(l.conns, 2) {
+		l.abandoned.Store(pair[1], true)
+		upstreams = append(upstreams, pair[1])
+		pair[0].Close()
+	}
+	return func() {
+		for _, conn := range upstreams {
+			conn.Close()
+		}
+	}
 }
 
 // closedPort returns an address that refuses connections. It is the near end

@@ -1,10 +1,11 @@
-// Package nacos lists a service in a Nacos 2 registry while it can serve, and
+// Package nacos lists a service in a Nacos 2 or 3 registry while it can serve, and
 // lets the client module find other services there.
 //
 // The step "nacos" registers the app's server once everything else has
-// started, and again whenever the connection to Nacos is lost. It is the first
-// to stop: it deregisters, reads the registry back to confirm, and never
-// registers again, while the server goes on serving callers that have not
+// started, and again whenever the connection to Nacos is lost. It reads the
+// registration back, and logs when an operator leaves it without traffic. It is
+// the first to stop: it deregisters, reads the registry back to confirm, and
+// never registers again, while the server goes on serving callers that have not
 // noticed yet.
 //
 // The settings are in [Config]. To change the SDK's model.Instance before it

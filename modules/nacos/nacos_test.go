@@ -3,6 +3,7 @@ package nacos_test
 import (
 	"maps"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -11,6 +12,8 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	lookup "github.com/lastcall/lastcall/modules/client"
+	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 )
 
@@ -77,6 +80,44 @@ func TestTheSettingsAndAdjustDescribeTheInstance(t *testing.T) {
 	registry.wantEmpty()
 }
 
+func TestNoNamespaceIsThePublicOneForCallersToo(t *testing.T) {
+	t.Parallel()
+	registry := anyRegistry(t)
+	app := apptest.Start(t, registry.app(), config.Set("nacos.namespace", "public"))
+	registry.await(httpAddr(app))
+	var orders *http.Client
+	apptest.Start(t, registry.module(), config.Set("nacos.register", "false"), lookup.Module("orders"),
+		config.Set("client.orders.service", registry.service()), fx.Populate(fx.Annotate(&orders, fx.ParamTags(`name:"orders"`))))
+	res, err := orders.Get("http://orders/")
+	check(t, err)
+	check(t, res.Body.Close())
+}
+
+func TestTLSIsAnnouncedAsSpringReadsIt(t *testing.T) {
+	t.Parallel()
+	_, cert, key := apptest.Certs(t)
+	https := fx.Options(httpserver.Module(), config.Set("http.tls.cert_file", cert), config.Set("http.tls.key_file", key))
+	secureGRPC := hook(lifecycle.Hook{Name: "grpc", Stage: lifecycle.Server, Addr: func() net.Addr { return tcp("::", 83) }, TLS: func() bool { return true }})
+	for name, tc := range map[string]struct {
+		app  fx.Option
+		want string
+	}{
+		"HTTPS":                      {https, "true"},
+		"secure gRPC alone":          {secureGRPC, "true"},
+		"plain HTTP and secure gRPC": {fx.Options(httpserver.Module(), secureGRPC), ""},
+		"the metadata wins":          {fx.Options(https, config.Set("nacos.metadata", "secure=false")), "false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			registry := anyRegistry(t)
+			apptest.Start(t, registry.module(), tc.app)
+			apptest.Eventually(t, "the instance is listed", func() bool { return len(registry.addrs()) == 1 })
+			if got := registry.instances()[0].Metadata["secure"]; got != tc.want {
+				t.Errorf("secure is %q, want %q", got, tc.want)
+			}
+		})
+	}
+}
+
 func TestAConcreteAddressIsRegistered(t *testing.T) {
 	t.Parallel()
 	for name, tc := range map[string]struct {
@@ -131,6 +172,7 @@ func TestAMistakeFailsTheStartAndNamesTheFix(t *testing.T) {
 		"item 1: want host:port":               with("addrs", "127.0.0.1"),
 		"no scheme, user or path":              with("addrs", "http://app:hunter2@127.0.0.1:1"),
 		"a port from 1 to 64535":               with("addrs", "127.0.0.1:65000"),
+		"context_path is not a path":           with("context_path", "http://app:hunter2@127.0.0.1/nacos"),
 		"tls.ca_file":                          with("tls.ca_file", "missing.pem"),
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/lastcall/lastcall/modules/internal/registry"
@@ -95,16 +94,20 @@ func (w *watch) refresh(ctx context.Context, conn *naming.Conn) error {
 		return err
 	}
 	var now []registry.Instance
+	seen := map[string]bool{} // Nacos lists an address twice if two connections describe it differently.
+	add := func(in registry.Instance) {
+		if !seen[in.Addr] {
+			seen[in.Addr], now = true, append(now, in)
+		}
+	}
 	for _, in := range listed {
 		if in.Enable && in.Healthy {
-			now = append(now, registry.NewInstance(in.Ip, in.Port, in.Weight, in.Metadata))
+			add(registry.NewInstance(in.Ip, in.Port, in.Weight, in.Metadata))
 		}
 	}
 	if time.Now().Before(w.refilled) {
 		for _, old := range w.known {
-			if !slices.ContainsFunc(now, func(in registry.Instance) bool { return in.Addr == old.Addr }) {
-				now = append(now, old)
-			}
+			add(old)
 		}
 	}
 	w.known = now

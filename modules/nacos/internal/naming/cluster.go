@@ -26,8 +26,8 @@ import (
 	"github.com/lastcall/lastcall/config"
 )
 
-// ErrDenied means that Nacos refused the credentials, or the lack of them.
-var ErrDenied = errors.New("access denied")
+// errDenied means that Nacos refused the credentials, or the lack of them.
+var errDenied = errors.New("access denied")
 
 // A Server is one node of a Nacos cluster.
 type Server struct{ HTTP, GRPC string }
@@ -49,11 +49,12 @@ func ParseServer(addr string) (Server, error) {
 
 // A Cluster makes connections to Nacos. Calls to Connect must not overlap.
 type Cluster struct {
-	Servers  []Server
-	Username string // empty for no login
-	Password config.Secret
-	TLS      *tls.Config   // nil for none
-	Timeout  time.Duration // for one server to connect, or to answer a health check
+	Servers     []Server
+	ContextPath string // of the HTTP API
+	Username    string // empty for no login
+	Password    config.Secret
+	TLS         *tls.Config   // nil for none
+	Timeout     time.Duration // for one server to connect, or to answer a health check
 
 	order []int // of Servers; the one tried longest ago is first
 }
@@ -75,7 +76,7 @@ func (c *Cluster) Connect(ctx context.Context, use func(context.Context, *Conn) 
 		}
 		errs = append(errs, fmt.Errorf("at %s: %w", server.HTTP, err))
 		// The other servers would refuse too, and might lock the account.
-		if ctx.Err() != nil || errors.Is(err, ErrDenied) {
+		if ctx.Err() != nil || errors.Is(err, errDenied) {
 			break
 		}
 	}

@@ -5,11 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 )
+
+const (
+	loginV3 = "v3/auth/user/login"
+	loginV1 = "v1/auth/users/login"
+)
+
+var errRefusedLogin = fmt.Errorf("%w; check nacos.username and nacos.password", errDenied)
 
 // login gets an access token from the server's HTTP port, if there is a user.
 func (c *Conn) login(ctx context.Context) error {
@@ -24,16 +33,61 @@ func (c *Conn) login(ctx context.Context) error {
 	return nil
 }
 
-// requestToken quotes no body in its errors: a gateway may echo the password.
+// requestToken tries the login of Nacos 3, and then that of Nacos 2. Nacos 2
+// answers the first with 404, but a gateway may answer a path that it does not
+// know with anything. So only a token, or Nacos's own refusal, settles it.
 func (c *Cluster) requestToken(ctx context.Context, server Server) (string, error) {
-	target := url.URL{Scheme: "http", Host: server.HTTP, Path: "/nacos/v1/auth/users/login"}
+	answer, err := c.postLogin(ctx, server, loginV3)
+	if err != nil {
+		return "", err
+	}
+	if answer.token == "" && !answer.refused {
+		older, err := c.postLogin(ctx, server, loginV1)
+		if err != nil {
+			return "", err
+		}
+		if !older.noSuchPath() {
+			answer = older
+		}
+	}
+	return answer.token, answer.err()
+}
+
+// A loginAnswer keeps nothing of a body but its token: a gateway may echo the password.
+type loginAnswer struct {
+	url     string
+	status  int
+	token   string
+	refused bool // in the words of a Nacos server
+}
+
+func (a loginAnswer) noSuchPath() bool {
+	return a.status == http.StatusNotFound || a.status == http.StatusGone || a.status == http.StatusNotImplemented
+}
+
+func (a loginAnswer) err() error {
+	switch {
+	case a.token != "":
+		return nil
+	case a.refused || a.status == http.StatusUnauthorized || a.status == http.StatusForbidden:
+		return errRefusedLogin
+	case a.noSuchPath():
+		return fmt.Errorf("%s answered with status %d, and there is no %s either; check nacos.context_path", a.url, a.status, loginV1)
+	case a.status != http.StatusOK:
+		return fmt.Errorf("%s answered with status %d", a.url, a.status)
+	}
+	return errors.New("the answer holds no access token")
+}
+
+func (c *Cluster) postLogin(ctx context.Context, server Server, route string) (loginAnswer, error) {
+	target := url.URL{Scheme: "http", Host: server.HTTP, Path: path.Join("/", c.ContextPath, route)}
 	if c.TLS != nil {
 		target.Scheme = "https"
 	}
 	form := url.Values{"username": {c.Username}, "password": {string(c.Password)}}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), strings.NewReader(form.Encode()))
 	if err != nil {
-		return "", err
+		return loginAnswer{}, err
 	}
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 
@@ -43,18 +97,27 @@ func (c *Cluster) requestToken(ctx context.Context, server Server) (string, erro
 	defer transport.CloseIdleConnections() // ends a dial that ctx gave up on
 	res, err := transport.RoundTrip(req)
 	if err != nil {
-		return "", err
+		return loginAnswer{}, err
 	}
 	defer res.Body.Close()
-	if res.StatusCode == http.StatusUnauthorized || res.StatusCode == http.StatusForbidden {
-		return "", ErrDenied
+
+	answer, body := loginAnswer{url: target.String(), status: res.StatusCode}, io.LimitReader(res.Body, 1<<20)
+	if res.StatusCode == http.StatusOK {
+		var content struct{ AccessToken string }
+		_ = json.NewDecoder(body).Decode(&content) // any other body has no token
+		answer.token = content.AccessToken
+	} else {
+		text, _ := io.ReadAll(body) // the status counts even if the body is cut short
+		answer.refused = isRefusal(string(text), c.Username)
 	}
-	if res.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s answered with status %d", &target, res.StatusCode)
-	}
-	var answer struct{ AccessToken string }
-	if json.NewDecoder(io.LimitReader(res.Body, 1<<20)).Decode(&answer) != nil || answer.AccessToken == "" {
-		return "", errors.New("the answer holds no access token")
-	}
-	return answer.AccessToken, nil
+	return answer, nil
+}
+
+// isRefusal knows a refused login by its words. Alibaba's server sends some
+// refusals with status 500, as it does when its database is down.
+func isRefusal(body, username string) bool {
+	body = strings.ToLower(html.UnescapeString(body))
+	return strings.Contains(body, "user not found!") ||
+		strings.Contains(body, "user "+strings.ToLower(username)+" not found") ||
+		strings.Contains(body, "unknown user!")
 }
