@@ -22,7 +22,8 @@ func announce(t *testing.T, stack *devstack.Stack, r registry, port int) {
 	options := []fx.Option{
 		fx.NopLogger, fx.Supply(slog.New(slog.DiscardHandler)),
 		lifecycle.Module(), nacosmodule.Module(), stack.Option(),
-		config.Set("shutdown.wait.max", "0s"), config.Set("nacos.timeout", "1m"), config.Set("nacos.stop_timeout", "10s"),
+		config.Set("shutdown.wait.min", "0s"), config.Set("shutdown.wait.quiet", "0s"), config.Set("shutdown.wait.max", "0s"),
+		config.Set("nacos.timeout", "1m"), config.Set("nacos.stop_timeout", "10s"),
 		fx.Invoke(func(c *lifecycle.Container) {
 			c.Append(lifecycle.Hook{Name: "web", Stage: lifecycle.Server, Addr: func() net.Addr { return &net.TCPAddr{Port: port} }})
 		}),
