@@ -25,10 +25,10 @@ func TestQueriesAndSubscribersSeeAChangeWithItsPush(t *testing.T) {
 		r.register(first, orders, instance(1, ""))
 		wantPorts(t, r, 1) // nothing is cached yet
 		r.register(second, orders, instance(2, ""))
-		time.Sleep(pushDelay - 1)
+		time.Sleep(pushDelay - time.Nanosecond)
 		wantPorts(t, r, 1)
 		early := len(first.pushes)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		wantPorts(t, r, 1, 2)
 		if early != 0 || len(first.pushes) != 1 {
 			t.Errorf("%d pushes before the delay, and %d after it", early, len(first.pushes))
