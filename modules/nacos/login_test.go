@@ -19,7 +19,8 @@ import (
 
 func TestItLogsInWithEitherAPIUnderTheContextPath(t *testing.T) {
 	t.Parallel()
-	for _, api := range []nacosserver.API{nacosserver.V1, nacosserver.V3} {
+	const both = 0
+	for _, api := range []nacosserver.API{nacosserver.V1, nacosserver.V3, both} {
 		for setting, served := range map[string]string{"/nacos": "", "/a/b": "/a/b", "registry/": "/registry", "/": "/", "": "/"} {
 			t.Run(fmt.Sprintf("v%d %q", api, setting), func(t *testing.T) {
 				t.Parallel()
@@ -75,11 +76,13 @@ func TestARefusedLoginIsToldFromABrokenServer(t *testing.T) {
 		logins int64
 	}{
 		"a gateway that knows v1 only":  {answer{403, "Forbidden"}, token, "", 2},
-		"a refusal is not repeated":     {answer{500, "caused: User not found! Please check user exist"}, token, "access denied", 1},
+		"a refusal is not repeated":     {answer{500, `{"message":"No message available"}`}, token, "access denied", 1},
 		"an unknown user, escaped":      {answer{404, ""}, answer{500, "caused: User a&amp;b not found;"}, "access denied", 2},
 		"a refusal in other words":      {answer{401, "no"}, answer{410, ""}, "access denied", 2},
 		"a broken server":               {answer{404, ""}, broken, "status 500", 2},
 		"a broken server that lacks v1": {broken, answer{410, ""}, "status 500", 2},
+		"a broken Nacos 3":              {answer{500, `{"message":"Failed to obtain JDBC Connection"}`}, answer{500, "Handle API Compatibility failed"}, "status 500", 2},
+		"Nacos 2 without the v3 path":   {answer{404, `{"message":"No message available"}`}, token, "", 2},
 		"a page that is no token":       {answer{200, "<html>"}, answer{200, "<html>"}, "no access token", 2},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -67,6 +67,7 @@ func TestTheSettingsAndAdjustDescribeTheInstance(t *testing.T) {
 		config.Adjust("nacos", func(in *model.Instance) { in.Metadata["version"] = "7" }),
 	)
 	registry.query.Set("groupName", "shop")
+	registry.query.Set("clusterName", "east")
 	registry.wantEmpty()
 	registry.query.Set("namespaceId", "staging")
 	registry.await(httpAddr(app))

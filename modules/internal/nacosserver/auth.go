@@ -9,25 +9,32 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
 )
 
+const loginV1 = "v1/auth/users/login"
+
 // The actions that a request needs, as in [Options.Permissions].
 const (
 	read  = "r"
 	write = "w"
 )
 
-// login refuses with the statuses and words of Alibaba's server.
+// login refuses with the statuses and words of Alibaba's server: those of 2.5.1
+// if it has the v1 API only, and otherwise those of 3.0.3.
 func (s *Server) login(w http.ResponseWriter, r *http.Request) {
-	const wrongPassword = "User not found! Please check user exist or password is right!"
 	username, password := r.FormValue("username"), r.FormValue("password")
+	known := username == s.opts.Username
 	switch {
-	case s.opts.Username == "" || username == s.opts.Username && password == s.opts.Password:
+	case s.opts.Username == "" || known && password == s.opts.Password:
 		writeJSON(w, map[string]any{constant.KEY_ACCESS_TOKEN: s.currentToken(), constant.KEY_TOKEN_TTL: 18000})
-	case username != s.opts.Username:
-		http.Error(w, "caused: User "+username+" not found;", http.StatusInternalServerError)
+	case s.opts.API == V1 && known:
+		http.Error(w, "user not found!", http.StatusForbidden)
 	case s.opts.API == V1:
-		http.Error(w, wrongPassword, http.StatusForbidden)
+		http.Error(w, "caused: User "+username+" not found;", http.StatusInternalServerError)
+	case strings.HasSuffix(r.URL.Path, loginV1):
+		http.Error(w, `{"message":"Handle API Compatibility failed, please see log for detail."}`, http.StatusInternalServerError)
+	case known:
+		http.Error(w, `{"message":"No message available"}`, http.StatusInternalServerError)
 	default:
-		http.Error(w, wrongPassword, http.StatusInternalServerError)
+		http.Error(w, `{"message":"Access Denied"}`, http.StatusForbidden)
 	}
 }
 

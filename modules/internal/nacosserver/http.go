@@ -28,7 +28,7 @@ func (s *Server) routes() http.Handler {
 	if s.opts.API == V3 {
 		mux.HandleFunc(at("v1")+"/", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusGone) })
 	} else {
-		mux.HandleFunc("POST "+at("v1/auth/users/login"), s.login)
+		mux.HandleFunc("POST "+at(loginV1), s.login)
 		mux.HandleFunc("GET "+at("v1/ns/instance/list"), s.guard(read, s.listV1))
 		mux.HandleFunc("PUT "+at("v1/ns/instance"), s.guard(write, s.update))
 	}
@@ -62,7 +62,7 @@ func (s *Server) listV1(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) listV3(w http.ResponseWriter, r *http.Request) {
-	service := s.registry.query(serviceOf(r), r.FormValue("clusterName"), false)
+	service := s.registry.query(serviceOf(r), cmp.Or(r.FormValue("clusterName"), defaultCluster), false)
 	writeJSON(w, map[string]any{"code": 0, "message": "success", "data": service.Hosts})
 }
 

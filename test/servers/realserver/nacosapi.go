@@ -15,7 +15,7 @@ import (
 // not depend on the gRPC client that it tests.
 
 // NacosInstances lists what callers find under query's serviceName, groupName
-// and namespaceId.
+// and namespaceId. Nacos 3 lists one clusterName, which is DEFAULT unless given.
 func NacosInstances(ctx context.Context, addr string, query url.Values) ([]model.Instance, error) {
 	body, err := askNacos(ctx, http.MethodGet, addr, query, "v3/client/ns/instance/list", "v1/ns/instance/list")
 	if err != nil {

@@ -46,7 +46,7 @@ func (c *Cluster) requestToken(ctx context.Context, server Server) (string, erro
 		if err != nil {
 			return "", err
 		}
-		if !older.noSuchPath() {
+		if !older.noSuchPath() && !older.masked {
 			answer = older
 		}
 	}
@@ -59,6 +59,7 @@ type loginAnswer struct {
 	status  int
 	token   string
 	refused bool // in the words of a Nacos server
+	masked  bool // Nacos 3 gives one answer for every failure of the v1 API
 }
 
 func (a loginAnswer) noSuchPath() bool {
@@ -108,16 +109,24 @@ func (c *Cluster) postLogin(ctx context.Context, server Server, route string) (l
 		answer.token = content.AccessToken
 	} else {
 		text, _ := io.ReadAll(body) // the status counts even if the body is cut short
-		answer.refused = isRefusal(string(text), c.Username)
+		answer.refused = isRefusal(res.StatusCode, string(text), c.Username)
+		answer.masked = strings.Contains(string(text), "Handle API Compatibility failed")
 	}
 	return answer, nil
 }
 
 // isRefusal knows a refused login by its words. Alibaba's server sends some
 // refusals with status 500, as it does when its database is down.
-func isRefusal(body, username string) bool {
+func isRefusal(status int, body, username string) bool {
 	body = strings.ToLower(html.UnescapeString(body))
-	return strings.Contains(body, "user not found!") ||
-		strings.Contains(body, "user "+strings.ToLower(username)+" not found") ||
-		strings.Contains(body, "unknown user!")
+	has := func(words string) bool { return strings.Contains(body, words) }
+	switch status {
+	case http.StatusForbidden: // from Nacos 2 and r-nacos
+		return has("user not found!") || has("unknown user!")
+	case http.StatusInternalServerError:
+		// Nacos 2 names an unknown user. In Nacos 3 a wrong password is an
+		// exception without a message, where a failed database has one.
+		return has("user "+strings.ToLower(username)+" not found") || has(`"message":"no message available"`)
+	}
+	return false
 }
