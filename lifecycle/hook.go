@@ -61,7 +61,7 @@ type Hook struct {
 
 	// Independent promises that the step uses no other, apart from those of
 	// later stages and those that its constructor took. It then never waits
-	// its turn in construction order.
+	// its turn in construction order, unless its constructor cannot be told.
 	Independent bool
 
 	// Work counts the step's work for metrics and the report. It is called
