@@ -68,14 +68,14 @@ func simulateStop(d dice, callers []simulated) (waited, ideal time.Duration, ref
 		next[i] = c.gap()
 	}
 	now := signal
-	for until := never; ; now = min(until, now+time.Second) {
+	for {
 		for i, c := range callers {
 			for ; next[i] <= min(now, signal+c.cache); next[i] += c.gap() {
 				table.Note(ID{Client: strconv.Itoa(i)}, next[i])
 				seen[i], ideal = true, max(ideal, next[i]-signal)
 			}
 		}
-		until = signal + rule.Min
+		until := signal + rule.Min
 		for _, v := range table.Judge(rule, now) {
 			until = max(until, v.Until)
 		}
@@ -83,6 +83,7 @@ func simulateStop(d dice, callers []simulated) (waited, ideal time.Duration, ref
 		if now >= until {
 			break
 		}
+		now = min(until, now+time.Second)
 	}
 	for i, c := range callers {
 		refused = refused || seen[i] && next[i] <= signal+c.cache
