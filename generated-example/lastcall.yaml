@@ -27,7 +27,7 @@ pool:
   biz:
     core: 8 # workers that stay when idle
     max: 64 # workers under load
-    queue: 256 # tasks that may wait; a stop finishes them too
+    queue: 256 # tasks that may wait; a stop needs the time to finish them too
     when_full: block # or reject, or caller
 
 kafka:

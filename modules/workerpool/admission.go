@@ -1,6 +1,7 @@
 package workerpool
 
 import (
+	"context"
 	"time"
 
 	"github.com/lastcall/lastcall/modules/internal/pace"
@@ -32,20 +33,26 @@ func (p *Pool) canFinish(ahead int) bool {
 	return pace.WithMargin(needs) < time.Until(deadline)
 }
 
+// mustStartAtOnce keeps a new task out of the queue while a stopping pool has no
+// free worker, and no finished task to judge by.
+func (p *Pool) mustStartAtOnce(ctx context.Context) bool {
+	return p.ahead() >= p.config.Max && p.finished+p.failed == 0 && p.isStopping() && poolOf(ctx) == nil
+}
+
 // ahead counts the tasks that a new one would come after.
 func (p *Pool) ahead() int { return p.running + p.jobs.Len() }
 
-// admitBlocked gives a free place to the submitter that has waited longest, and
+// admitBlocked gives the free places to the submitters that have waited longest, and
 // turns away those whose tasks would no longer finish. A task's own tasks are part
 // of work that was accepted, and are never turned away.
 func (p *Pool) admitBlocked() {
-	for p.blocked.Len() > 0 {
+	for p.blocked.Len() > 0 && p.hasRoom() {
 		s := p.blocked.Remove(p.blocked.Front()).(*submitter)
 		if !p.isStopping() || s.isTask || p.canFinish(p.ahead()) {
 			p.jobs.PushBack(s.job)
 			s.result <- nil
-			return
+		} else {
+			s.result <- ErrStopped
 		}
-		s.result <- ErrStopped
 	}
 }

@@ -34,16 +34,17 @@ func (s *stoppable) signal() {
 }
 
 func (s *stoppable) drain() error {
+	<-s.stopping
 	defer time.AfterFunc(time.Until(s.forceAt), s.force).Stop()
 	return s.stop(context.Background())
 }
 
 func lasts(d time.Duration) func(context.Context) error {
 	return func(ctx context.Context) error {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
+		// Not time.After: in a bubble, goroutines that run their own timers at once can crash the race detector.
+		ctx, cancel := context.WithTimeout(ctx, d)
+		defer cancel()
+		<-ctx.Done()
 		return nil
 	}
 }
@@ -145,6 +146,27 @@ func TestFullPoolsWhoseTasksSubmitToEachOtherDoNotDeadlock(t *testing.T) {
 		}
 		for _, p := range pools {
 			p.force()
+		}
+	})
+}
+
+func TestAPoolThatHasTimedNoTaskQueuesNoneUntilItHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newStoppable(defaultConfig())
+		p.signal()
+		time.Sleep(9 * time.Second)
+		var accepted atomic.Int64
+		var callers sync.WaitGroup
+		for range 320 {
+			callers.Go(func() {
+				if p.Submit(t.Context(), lasts(3*time.Second)) == nil {
+					accepted.Add(1)
+				}
+			})
+		}
+		callers.Wait()
+		if err := p.drain(); err != nil || accepted.Load() <= 64 {
+			t.Errorf("it accepted %d, where more than a round fits; the drain: %v", accepted.Load(), err)
 		}
 	})
 }

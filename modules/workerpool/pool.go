@@ -125,7 +125,7 @@ func (p *Pool) Submit(ctx context.Context, task func(context.Context) error) err
 
 // admit is called with the lock held, and releases it.
 func (p *Pool) admit(ctx context.Context, j job) error {
-	if p.hasRoom() {
+	if p.hasRoom() && !p.mustStartAtOnce(ctx) {
 		p.jobs.PushBack(j)
 		p.wake()
 		p.mu.Unlock()
