@@ -119,6 +119,9 @@ func (j *job) runtime(set *change.Set) (rt library.Runtime, fresh library.Files,
 			if _, err := fs.Stat(rt.Source, m.pkg); err != nil {
 				return rt, nil, fmt.Errorf("the library in %s has no %s; run \"scaffold upgrade\" first", rt.Replace, m.pkg)
 			}
+			if _, err := fs.Stat(rt.Source, path.Join(m.pkg, m.since)); err != nil {
+				return rt, nil, fmt.Errorf("the library in %s is too old for %s; run \"scaffold upgrade\" first", rt.Replace, m.name)
+			}
 		}
 		return rt, nil, nil
 	}

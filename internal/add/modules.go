@@ -21,6 +21,8 @@ type kind struct {
 	sample string
 	// provides is the type that an instance without a name provides, and an app might too.
 	provides string
+	// since is a path in pkg that a copy of the library lacks if it is too old for the module.
+	since    string
 	registry bool
 }
 
@@ -28,7 +30,7 @@ var kinds = []kind{
 	{name: "lifecycle", pkg: "lifecycle", section: "shutdown"},
 	{name: "admin", pkg: "modules/admin", section: "admin"},
 	{name: "http", pkg: "modules/httpserver", section: "http", provides: "*net/http.ServeMux"},
-	{name: "nacos", pkg: "modules/nacos", section: "nacos", registry: true},
+	{name: "nacos", pkg: "modules/nacos", section: "nacos", registry: true, since: "readback.go"},
 	{name: "pool", pkg: "modules/workerpool", section: "pool", named: "Module", sample: "biz"},
 	{name: "kafka", pkg: "modules/kafka", section: "kafka"},
 	{name: "sql", pkg: "modules/sqldb", section: "sql", named: "Named", provides: "*database/sql.DB"},

@@ -52,7 +52,12 @@ func newMerge(set *change.Set, was, now generate.Record) (*merge, error) {
 		case before[name] == nil && !exists:
 			m.texts[name] = &theirs
 		case before[name] != nil && after[name] != nil && exists:
-			if text, clean := change.Merge(base, ours, theirs); clean {
+			text, clean := change.Merge(base, ours, theirs)
+			if !clean && name == settings.File {
+				text, err = settings.Carry(ours, base, theirs)
+				clean = err == nil
+			}
+			if clean {
 				m.texts[name] = &text
 				continue
 			}

@@ -45,7 +45,8 @@ func settingsAdvice(dir, root string, imports []string) (string, error) {
 	var advice []string
 	switch kind, auto := callerkind.Named(record.Callers), callerkind.Auto; {
 	case kind.Fixed() && below("shutdown.wait.min", kind.Min):
-		advice = append(advice, fmt.Sprintf("Set shutdown.wait.min and shutdown.wait.max to %s: a Nacos cluster takes up to 3s to agree before the callers' cache begins to run out.", kind.Min))
+		advice = append(advice, fmt.Sprintf("Set shutdown.wait.min and shutdown.wait.max to %s, and run \"scaffold graph --update\": "+
+			"a Nacos cluster takes up to 3s to agree before the callers' cache begins to run out.", kind.Min))
 	case !kind.Fixed() && (registersIn("nacos") || registersIn("zookeeper")) && below("shutdown.wait.max", auto.Max):
 		advice = append(advice, fmt.Sprintf("Spring Cloud and Ribbon callers keep an address for up to %s, and lose calls when the wait ends sooner. "+
 			"Unless you have none, set shutdown.wait.max to %s and shutdown.timeout to %s, raise the grace period (%s), "+

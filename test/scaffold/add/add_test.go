@@ -204,6 +204,9 @@ func TestUpgradeRefreshesTheCopyAndSparesEdits(t *testing.T) {
 	shell.Must(t, os.RemoveAll(filepath.Join(lib, "modules/jobs")))
 	shell.ReplaceIn(t, dir, "go.mod", "go.uber.org/fx v1.24.0", "go.uber.org/fx v1.23.0")
 
+	shell.Must(t, os.Remove(filepath.Join(lib, "modules/nacos/readback.go")))
+	shell.Match(t, harmless(t, dir, "add nacos", 1), `too old for nacos; run "scaffold upgrade" first`)
+
 	shell.Write(t, lib, "lifecycle/wait.go", older+"// mine\n")
 	shell.Match(t, harmless(t, dir, "upgrade", 1), `overwrite your edits to:\s+third_party/lastcall/lifecycle/wait.go\n`)
 	shell.Write(t, lib, "lifecycle/wait.go", older)
