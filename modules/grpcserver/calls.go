@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -31,6 +32,7 @@ type calls struct {
 	listener  *listener
 	arrived   func(lifecycle.Caller)
 	meter     pace.Meter
+	turn      atomic.Uint32
 	gate      *inflight.Gate
 	told      context.Context // ends when the wait is over
 	tell      context.CancelFunc
@@ -82,7 +84,7 @@ func (c *calls) serve(ctx context.Context, method string, handle func(context.Co
 	}()
 	ctx = lifecycle.WithStopping(ctx, c.told.Done())
 	if isTraffic {
-		if lap := c.meter.Begin(ctx); lap != nil {
+		if lap := c.meter.Begin(ctx, c.turn.Add(1)); lap != nil {
 			defer lap.End()
 			return handle(lap)
 		}

@@ -39,6 +39,7 @@ type conn struct {
 	accepted    time.Time
 	unanswered  atomic.Bool // bytes have come since the last write
 	timedWrites atomic.Bool // it has had a deadline for writes
+	requests    atomic.Uint32
 
 	mu       sync.Mutex // guards the rest
 	draining bool

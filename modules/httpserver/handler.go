@@ -60,7 +60,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer h.leave()
 	if !isProbe {
-		if lap := h.meter.Begin(r.Context()); lap != nil {
+		if lap := h.meter.Begin(r.Context(), c.requests.Add(1)-1); lap != nil {
 			defer lap.End()
 			*r = *r.WithContext(lap) // in place: net/http deletes the uploads of its own Request only
 		}

@@ -52,9 +52,10 @@ type Pool struct {
 	settled sync.Cond // the stop waits on it
 
 	workers, idle int
-	waking        bool // a worker is on its way to the queue
-	running       int  // tasks on workers
-	elsewhere     int  // tasks that the stop waits for, in their callers or in a drained pool
+	waking        bool   // a worker is on its way to the queue
+	turn          uint32 // how many tasks the workers have begun
+	running       int    // tasks on workers
+	elsewhere     int    // tasks that the stop waits for, in their callers or in a drained pool
 
 	finished, failed, abandoned int64
 }
@@ -143,7 +144,7 @@ func (p *Pool) admit(ctx context.Context, j job) error {
 		p.mu.Unlock()
 		result := failed // if the task ends this goroutine
 		defer func() { p.release(result) }()
-		result = p.run(j)
+		result = p.run(j, 0)
 		return nil
 	}
 	s := &submitter{j, from != nil, make(chan error, 1)}

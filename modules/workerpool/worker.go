@@ -35,10 +35,12 @@ func (p *Pool) worker() {
 		for p.jobs.Len() > 0 {
 			j := p.jobs.PopFront()
 			p.running++
+			p.turn++
+			turn := p.turn
 			p.wake()
 			p.mu.Unlock()
 			inTask = true
-			result := p.run(j)
+			result := p.run(j, turn)
 			inTask = false
 			p.mu.Lock()
 			p.finish(result)
@@ -66,7 +68,7 @@ const (
 	notRun
 )
 
-func (p *Pool) run(j job) (result outcome) {
+func (p *Pool) run(j job, turn uint32) (result outcome) {
 	if j.sponsor != nil {
 		defer func() { j.sponsor.release(result) }()
 		if j.ctx.Err() != nil { // its sponsor was forced, and has counted it as abandoned
@@ -79,7 +81,7 @@ func (p *Pool) run(j job) (result outcome) {
 		}
 	}()
 	ctx := j.ctx
-	if lap := p.meter.Begin(ctx); lap != nil {
+	if lap := p.meter.Begin(ctx, turn); lap != nil {
 		defer lap.End()
 		ctx = lap
 	}

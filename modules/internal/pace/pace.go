@@ -25,7 +25,8 @@ const (
 // A Meter holds the durations of one step's work. The zero value is ready, and
 // safe for concurrent use.
 type Meter struct {
-	skip atomic.Int64 // how many calls of Begin time nothing
+	thin atomic.Bool // all that it remembers is quick
+	_    [64]byte    // It is read all the time, so it keeps away from what is written.
 
 	mu      sync.Mutex
 	ring    [remembered]time.Duration
@@ -44,10 +45,16 @@ type Lap struct {
 
 // Begin returns nil if this piece of work is not to be timed. Otherwise the
 // work gets the lap as its context, and the caller must call End.
-func (m *Meter) Begin(ctx context.Context) *Lap {
-	if m.skip.Add(-1) >= 0 {
+//
+// turn counts the caller's work. A count that all cores shared would cost more than the rest.
+func (m *Meter) Begin(ctx context.Context, turn uint32) *Lap {
+	if turn%thinning != 0 && m.thin.Load() {
 		return nil
 	}
+	return m.begin(ctx)
+}
+
+func (m *Meter) begin(ctx context.Context) *Lap {
 	lap := &Lap{Context: ctx, meter: m, began: time.Now()}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -83,8 +90,8 @@ func (l *Lap) End() {
 	if took > quick {
 		m.streak = 0
 	}
-	if m.streak >= remembered {
-		m.skip.Store(thinning - 1)
+	if thin := m.streak >= remembered; thin != m.thin.Load() {
+		m.thin.Store(thin)
 	}
 }
 
