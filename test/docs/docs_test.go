@@ -19,7 +19,7 @@ func files(t *testing.T, suffix string) map[string]string {
 		switch {
 		case err != nil:
 			return err
-		case d.Name() == ".git" || d.Name() == "testdata":
+		case d.IsDir() && (d.Name() == ".git" || d.Name() == "testdata"):
 			return fs.SkipDir
 		case strings.HasSuffix(name, suffix):
 			data, err := fs.ReadFile(checkout, name)
