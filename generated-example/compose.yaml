@@ -13,6 +13,7 @@ services:
       LASTCALL_KAFKA_BROKERS: "kafka:9092"
       LASTCALL_SQL_DSN: "postgres://orders@postgres:5432/orders"
       LASTCALL_REDIS_ADDRS: "redis:6379"
+      LASTCALL_KAFKA_CREATE_TOPICS: "true"
       LASTCALL_SQL_PASSWORD: laptop-only
     depends_on:
       nacos: {condition: service_healthy}

@@ -31,14 +31,13 @@ pool:
     when_full: block # or reject, or caller
 
 kafka:
-  brokers: ["127.0.0.1:9092"]
+  brokers: ["127.0.0.1:9092"] # the topic orders.placed has to exist there
   consumer:
     orders:
       group: "orders"
-      # An order that fails is retried until it succeeds, so that none is given up
-      # while a server is down. To set it aside after some attempts instead:
+      # An order that fails is retried until it succeeds. To set aside one that
+      # keeps failing while others succeed, create a topic for that:
       # dead_letter_topic: orders.placed.dead
-      # attempts: 20
 
 sql:
   driver: postgres

@@ -94,6 +94,8 @@ type Work struct {
 	Running, Queued     int64 // now
 	Finished, Abandoned int64 // since the start
 	Failed              int64 // since the start
+	// Stalled is how long the step has had something to do, and not got on with it.
+	Stalled time.Duration
 }
 
 type stoppingKey struct{}

@@ -52,6 +52,8 @@ func dialBroker(addrs string, messages []Message) (*broker, error) {
 		b.client.Close()
 		return nil, fmt.Errorf("connect to Kafka at %s: %w", addrs, err)
 	}
+	// This creates the topics, which a consumer does not. If it fails, the replicas say what is missing.
+	_ = b.client.RefreshMetadata(b.topics...)
 	return b, nil
 }
 

@@ -29,7 +29,6 @@ func TestAConsumerIsFoundAndWhatItLeavesIsUncommitted(t *testing.T) {
 	b, err := dialBroker(addrs, load.Messages)
 	must(t, err)
 	defer b.client.Close()
-	must(t, b.admin.CreateTopic(name, &sarama.TopicDetail{NumPartitions: 2, ReplicationFactor: 1}, false))
 
 	must(t, b.refuseStrangers())
 	if _, err := b.awaitConsumers(t.Context(), 0); err == nil || !strings.Contains(err.Error(), "no replica consumed "+name) {

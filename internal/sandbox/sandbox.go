@@ -79,7 +79,7 @@ func (s *Sandbox) open(ctx context.Context, dir string, log io.Writer) error {
 	}
 	// An app with only named stores would refuse the settings of the plain one.
 	onlyNamed := map[devstack.Backend]bool{}
-	for backend, pkg := range map[devstack.Backend]string{devstack.SQL: "sqldb", devstack.Redis: "redis"} {
+	for backend, pkg := range map[devstack.Backend]string{devstack.SQL: "sqldb", devstack.Redis: "redis", devstack.Kafka: "kafka"} {
 		plain, err := library.Calls(s.binary, "modules/"+pkg+".Module")
 		if onlyNamed[backend] = !plain; err != nil {
 			return err

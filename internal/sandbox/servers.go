@@ -18,11 +18,11 @@ type servers struct {
 	stacks   []*devstack.Stack
 }
 
-// startServers starts the backends, and one more for each named database and
-// Redis, so that none of the configured ones is dialled.
+// startServers starts the backends, and one more for each named database, Redis
+// and Kafka, so that none of the configured ones is dialled.
 func startServers(backends []devstack.Backend, onlyNamed map[devstack.Backend]bool, c configured) (*servers, error) {
 	s := &servers{settings: map[string]string{}}
-	named := map[devstack.Backend]map[string]any{devstack.SQL: c.sql.Named, devstack.Redis: c.redis.Named}
+	named := map[devstack.Backend]map[string]any{devstack.SQL: c.sql.Named, devstack.Redis: c.redis.Named, devstack.Kafka: c.kafka.Named}
 	for _, backend := range backends {
 		var err error
 		if !onlyNamed[backend] {

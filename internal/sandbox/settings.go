@@ -14,7 +14,7 @@ type configured struct {
 	http, grpc, admin struct{ Addr string }
 	nacos, zookeeper  struct{ Service string }
 	shutdown          struct{ Report string }
-	sql, redis        struct{ Named map[string]any }
+	sql, redis, kafka struct{ Named map[string]any }
 }
 
 // readSettings reads them as the service will, from the working directory and
@@ -35,6 +35,7 @@ func readSettings() (configured, error) {
 		source.Decode("shutdown", &c.shutdown),
 		source.Decode("sql", &c.sql),
 		source.Decode("redis", &c.redis),
+		source.Decode("kafka", &c.kafka),
 	)
 	return c, err
 }

@@ -16,7 +16,7 @@ import (
 const commandTimeout = 30 * time.Second
 
 // command serves a route that changes state.
-func command(token config.Secret, run func(context.Context) error, done string) http.HandlerFunc {
+func command(token config.Secret, run func(ctx context.Context, name string) (done string, err error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case token != "" && !bears(r, token):
@@ -30,12 +30,18 @@ func command(token config.Secret, run func(context.Context) error, done string) 
 		// A caller that hangs up must not leave it half done.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), commandTimeout)
 		defer cancel()
-		if err := run(ctx); err != nil {
+		done, err := run(ctx, r.PathValue("name"))
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, done)
 	}
+}
+
+// says makes a command of a call that has nothing to tell but that it is done.
+func says(done string, run func(context.Context) error) func(context.Context, string) (string, error) {
+	return func(ctx context.Context, _ string) (string, error) { return done, run(ctx) }
 }
 
 func bears(r *http.Request, token config.Secret) bool {

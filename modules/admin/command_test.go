@@ -36,7 +36,7 @@ func TestWhoMayChangeState(t *testing.T) {
 			r.Header.Set(key, value)
 		}
 		ran := false
-		command(c.token, func(context.Context) error { ran = true; return nil }, "done")(w, r)
+		command(c.token, says("done", func(context.Context) error { ran = true; return nil }))(w, r)
 		if w.Code != c.want || ran != (c.want == http.StatusOK) {
 			t.Errorf("%s: got %d, want %d; it ran: %v", name, w.Code, c.want, ran)
 		}

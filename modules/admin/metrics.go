@@ -18,6 +18,7 @@ var (
 	finishedDesc  = stepDesc("lastcall_work_finished_total", "Work that has ended well.")
 	failedDesc    = stepDesc("lastcall_work_failed_total", "Tasks and jobs that ended in an error, and work that panicked.")
 	abandonedDesc = stepDesc("lastcall_work_abandoned_total", "Work that was given up.")
+	stalledDesc   = stepDesc("lastcall_work_stalled_seconds", "How long the step has had work and stood still.")
 	startDesc     = stepDesc("lastcall_step_start_duration_seconds", "How long the step took to start.")
 	stopDesc      = stepDesc("lastcall_step_stop_duration_seconds", "How long the step took to stop.")
 )
@@ -61,6 +62,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			send(queuedDesc, prometheus.GaugeValue, float64(s.Work.Queued))
 			send(finishedDesc, prometheus.CounterValue, float64(s.Work.Finished))
 			send(failedDesc, prometheus.CounterValue, float64(s.Work.Failed))
+			send(stalledDesc, prometheus.GaugeValue, s.Work.Stalled.Seconds())
 			send(abandonedDesc, prometheus.CounterValue, float64(s.Work.Abandoned))
 		}
 		if s.StartDuration > 0 {

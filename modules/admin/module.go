@@ -5,6 +5,7 @@
 //	/readyz        200 from the end of the start until the signal, else 503
 //	/withdraw      POST: leave the registries and readiness, and keep running
 //	/restore       POST: return to them
+//	/kafka/consumer/NAME/redrive  POST: send dead letters back
 //	/metrics       Prometheus: the lifecycle's metrics and the app's
 //	/plan          the stop's plan, as JSON
 //	/progress      how far each step of a stop has come, as JSON
@@ -20,6 +21,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/action"
 	"github.com/lastcall/lastcall/modules/internal/need"
 )
 
@@ -57,7 +59,7 @@ type params struct {
 	Gatherer  prometheus.Gatherer `optional:"true"`
 }
 
-func install(p params) error {
+func install(p params, offered action.All) error {
 	cfg := Config{Addr: ":8081"}
 	if err := p.Source.Decode(name, &cfg); err != nil {
 		return err
@@ -65,7 +67,7 @@ func install(p params) error {
 	if p.Gatherer == nil {
 		p.Gatherer = prometheus.DefaultGatherer
 	}
-	s := newServer(p.Container, cfg, routes(p.Container, cfg, p.Gatherer))
+	s := newServer(p.Container, cfg, routes(p.Container, cfg, p.Gatherer, offered.Actions))
 	p.Container.Append(lifecycle.Hook{
 		Name:        name,
 		Stage:       lifecycle.Monitor,

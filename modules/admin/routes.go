@@ -7,9 +7,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/action"
 )
 
-func routes(c *lifecycle.Container, cfg Config, app prometheus.Gatherer) http.Handler {
+func routes(c *lifecycle.Container, cfg Config, app prometheus.Gatherer, actions []action.Action) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, c.State())
@@ -24,8 +25,11 @@ func routes(c *lifecycle.Container, cfg Config, app prometheus.Gatherer) http.Ha
 			fmt.Fprintln(w, state)
 		}
 	})
-	mux.Handle("POST /withdraw", command(cfg.Token, c.Withdraw, "withdrawn"))
-	mux.Handle("POST /restore", command(cfg.Token, c.Restore, "restored"))
+	mux.Handle("POST /withdraw", command(cfg.Token, says("withdrawn", c.Withdraw)))
+	mux.Handle("POST /restore", command(cfg.Token, says("restored", c.Restore)))
+	for _, a := range actions {
+		mux.Handle("POST "+a.Path, command(cfg.Token, a.Run))
+	}
 	mux.Handle("GET /metrics", metricsHandler(c, app))
 	addPlan(mux, c)
 	if cfg.Pprof {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	_ "modernc.org/sqlite" // the driver that sql.driver names
 
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
@@ -69,6 +70,11 @@ func embedKafka() (string, func() error, error) {
 	if err != nil {
 		return "", nil, err
 	}
+	// Nobody could have created a service's topics, so any mention does, even a consumer's.
+	cluster.ControlKey(int16(kmsg.Metadata), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		request.(*kmsg.MetadataRequest).AllowAutoTopicCreation = true
+		return nil, nil, false
+	})
 	return cluster.ListenAddrs()[0], func() error { cluster.Close(); return nil }, nil
 }
 

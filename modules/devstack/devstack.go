@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -62,8 +63,8 @@ func Start(backends ...Backend) (*Stack, error) {
 }
 
 // ForTest is Start for a test: it fails the test on an error, and closes the
-// stack when the test ends. Each database under sql.named and each Redis under
-// redis.named in the settings file gets a backend of its own too.
+// stack when the test ends. Each entry under sql.named, redis.named and
+// kafka.named in the settings file gets a backend of its own too.
 func ForTest(t testing.TB, backends ...Backend) *Stack {
 	t.Helper()
 	s, err := Start(backends...)
@@ -86,12 +87,18 @@ func ForTest(t testing.TB, backends ...Backend) *Stack {
 // advertise_ip. The map is the caller's own.
 func (s *Stack) Settings() map[string]string { return maps.Clone(s.settings) }
 
-// serviceSettings also keeps the service's own servers on free loopback ports.
+// serviceSettings also keeps the service's own servers on free loopback ports,
+// and lets it create its topics on a real Kafka, as the embedded one does for it.
 func (s *Stack) serviceSettings() map[string]string {
 	settings := s.Settings()
 	settings["http.addr"] = "127.0.0.1:0"
 	settings["grpc.addr"] = "127.0.0.1:0"
 	settings["admin.addr"] = "127.0.0.1:0"
+	for key := range s.settings {
+		if section, isKafka := strings.CutSuffix(key, ".brokers"); isKafka && os.Getenv("DEVSTACK_KAFKA") != "" {
+			settings[section+".create_topics"] = "true"
+		}
+	}
 	return settings
 }
 

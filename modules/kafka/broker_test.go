@@ -51,6 +51,7 @@ func (b *broker) connect() sarama.Client {
 	conf.Producer.Return.Successes = true
 	conf.Producer.RequiredAcks = sarama.WaitForAll
 	conf.Producer.Partitioner = sarama.NewManualPartitioner
+	conf.Producer.MaxMessageBytes = 2 << 20 // the broker judges
 	conf.Net.MaxOpenRequests = 1
 	conf.Consumer.MaxWaitTime /= 10
 	return must(sarama.NewClient(strings.Split(b.addrs, ","), conf))
@@ -61,7 +62,10 @@ func (b *broker) admin() sarama.ClusterAdmin {
 }
 
 func (b *broker) createTopic(partitions int32) string {
-	topic := "topic-" + rand.Text()
+	return b.createNamed("topic-"+rand.Text(), partitions)
+}
+
+func (b *broker) createNamed(topic string, partitions int32) string {
 	admin := b.admin()
 	defer admin.Close()
 	check(admin.CreateTopic(topic, &sarama.TopicDetail{NumPartitions: partitions, ReplicationFactor: 1}, false))
@@ -71,6 +75,18 @@ func (b *broker) createTopic(partitions int32) string {
 		b.endOf(client, topic, p)
 	}
 	return topic
+}
+
+func (b *broker) growTo(partitions int32) {
+	admin := b.admin()
+	defer admin.Close()
+	check(admin.CreatePartitions(b.topic, partitions, nil, false))
+	b.partitions = partitions
+	client := b.connect()
+	defer client.Close()
+	for p := range partitions {
+		b.endOf(client, b.topic, p)
+	}
 }
 
 // endOf waits for the partition to have a leader, and returns its next offset.
@@ -119,7 +135,9 @@ func (b *broker) read(topic string) []*sarama.ConsumerMessage {
 }
 
 // committed is the group's offset in partition 0, or -1.
-func (b *broker) committed() (offset int64) {
+func (b *broker) committed() int64 { return b.commitBlock().Offset }
+
+func (b *broker) commitBlock() (block *sarama.OffsetFetchResponseBlock) {
 	admin := b.admin()
 	defer admin.Close()
 	apptest.Eventually(b.t, "the group's coordinator answers", func() bool {
@@ -127,11 +145,10 @@ func (b *broker) committed() (offset int64) {
 		if err != nil {
 			return false
 		}
-		block := response.GetBlock(b.topic, 0)
-		offset = block.Offset
+		block = response.GetBlock(b.topic, 0)
 		return block.Err == sarama.ErrNoError
 	})
-	return offset
+	return block
 }
 
 func (b *broker) wantCommitted(want int64) {
@@ -169,11 +186,11 @@ func refusingAddr(t testing.TB) string {
 }
 
 // commit sets the offset of partition 0 while the group has no member.
-func (b *broker) commit(offset int64) {
+func (b *broker) commit(offset int64, metadata string) {
 	client := b.connect()
 	defer client.Close()
 	request := sarama.NewOffsetCommitRequest(client.Config(), b.group)
-	request.AddBlock(b.topic, 0, offset, 0, "")
+	request.AddBlock(b.topic, 0, offset, 0, metadata)
 	apptest.Eventually(b.t, "the commit is accepted", func() bool {
 		return must(must(client.Coordinator(b.group)).CommitOffset(request)).Errors[b.topic][0] == sarama.ErrNoError
 	})

@@ -1,244 +1,192 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/kafka/internal/finished"
 )
 
-// offsets gives, for each partition, the next offset to consume.
-type offsets map[*partition]int64
-
-// locate finds where the group stands in each partition.
-func (s *session) locate() error {
-	committed, err := s.fetchOffsets(s.partitions)
-	if err != nil {
-		return err
+// release drains the partitions, commits what they have finished, and lets go of them.
+func (m *member) release(partitions []*partition) {
+	if len(partitions) == 0 {
+		return
 	}
-	for p, offset := range committed {
-		p.found, p.committed, p.next = offset, offset, offset
-		if s.conf.Consumer.Offsets.Initial == sarama.OffsetNewest {
-			if err := s.pinNewest(p); err != nil {
-				return err
-			}
+	for _, p := range partitions {
+		p.endLive()
+	}
+	m.awaitDrain(partitions)
+	m.commitLast(partitions)
+	// Cancelled handlers get time to return, since the next generation may be given the same keys.
+	patience, cancel := context.WithTimeout(m.forced, m.conf.Consumer.Group.Session.Timeout)
+	defer cancel()
+	for _, p := range partitions {
+		select {
+		case <-p.drained:
+		case <-patience.Done():
 		}
 	}
-	return nil
+	m.commitLast(partitions)
+
+	var errs []error
+	for _, p := range partitions {
+		errs = append(errs, p.leftovers(cmp.Or(m.fenced, m.commitErr, errors.New("no answer"))))
+		p.abort(errors.New("the partition was given up"))
+	}
+	err := errors.Join(errs...)
+	if err != nil && m.running.Err() == nil {
+		m.log.Warn("kafka messages will be delivered again", "group", m.cfg.Group, "error", err)
+	}
+	m.unsettled = errors.Join(m.unsettled, err)
+	m.letGo(partitions)
 }
 
-// pinNewest turns "newest" into an offset to commit. Otherwise the next owner
-// would start at a later "newest", and skip what arrived in between.
-func (s *session) pinNewest(p *partition) error {
-	oldest, err := s.client.GetOffset(p.topic, p.id, sarama.OffsetOldest)
-	if err != nil {
-		return err
+func (c *consumer) letGo(partitions []*partition) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var w lifecycle.Work
+	for _, p := range partitions {
+		p.addWork(&w)
+		delete(c.held, p.place)
 	}
-	newest, err := s.client.GetOffset(p.topic, p.id, sarama.OffsetNewest)
-	if err == nil && (p.found < oldest || p.found > newest) {
-		p.next = newest
-		s.member.MarkOffset(p.topic, p.id, newest, "")  // only moves forward
-		s.member.ResetOffset(p.topic, p.id, newest, "") // only moves back
-	}
-	return err
+	c.earlier.Finished += w.Finished
+	c.earlier.Abandoned += w.Abandoned + w.Running
 }
 
-// checkIn commits what has finished. It also heartbeats, because sarama keeps
-// to itself what its own heartbeats learn once a drain has begun.
-func (s *session) checkIn() error {
-	if s.isLost() {
-		return nil
+// awaitDrain returns when each partition's handlers have returned or been cancelled.
+// It commits often meanwhile, since a forced stop leaves little time for that.
+func (m *member) awaitDrain(partitions []*partition) {
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		for _, p := range partitions {
+			select {
+			case <-p.drained:
+			case <-p.handlers.Done():
+			}
+		}
+	}()
+	tick := time.NewTicker(min(m.cfg.CommitInterval, m.conf.Consumer.Group.Heartbeat.Interval))
+	defer tick.Stop()
+	hurried := false
+	for {
+		select {
+		case <-drained:
+			return
+		case <-tick.C:
+		}
+		err := m.heartbeat()
+		rebalancing := errors.Is(err, sarama.ErrRebalanceInProgress)
+		if !hurried && (rebalancing || m.running.Err() == nil) {
+			hurried = true
+			defer m.hurry(partitions).Stop()
+		}
+		if err == nil || rebalancing {
+			_ = m.commit(m.holding()) // the last commit reports a failure
+		}
 	}
-	if err := s.heartbeat(); err != nil {
-		s.noteCommit(err)
-		return err
-	}
-	return s.commit()
+}
+
+// hurry cancels the handlers a little before the group stops waiting for them,
+// while a commit is still accepted.
+func (m *member) hurry(partitions []*partition) *time.Timer {
+	limit := m.conf.Consumer.Group.Rebalance.Timeout
+	return time.AfterFunc(limit-limit/5-m.conf.Consumer.Group.Heartbeat.Interval, func() {
+		for _, p := range partitions {
+			p.abort(fmt.Errorf("the rebalance could not wait any longer (rebalance_timeout is %s)", limit))
+		}
+	})
 }
 
 // commitLast commits for as long as that may work, and reads the offsets back.
-func (s *session) commitLast() {
-	for !s.isLost() {
-		err := s.commit()
-		if err == nil {
-			s.verify()
-		}
-		if !isTransient(err) || !sleep(s.client.dialer.closed, retryPause/2) {
-			return
+// It does not give up with the lease: a new coordinator gives every member a
+// fresh session, and only the coordinator can say that this one is out.
+func (m *member) commitLast(partitions []*partition) {
+	due := slices.DeleteFunc(slices.Clone(partitions), func(p *partition) bool { return !p.isUnconfirmed() })
+	if len(due) == 0 || m.fenced != nil {
+		return
+	}
+	if persist(m.final, func() error { return m.commit(due) }) != nil {
+		return
+	}
+	stored, err := m.coordinator.fetch(m.final, placesOf(due))
+	if err != nil {
+		m.log.Warn("kafka offsets were committed, but not checked", "group", m.cfg.Group, "error", err)
+	}
+	for _, p := range due {
+		if mark, read := stored[p.place]; read && !p.confirm(mark) {
+			m.commitErr = errors.New("the broker accepted the commit, but does not hold it")
 		}
 	}
 }
 
-func (s *session) commit() error {
-	due := offsets{}
-	for _, p := range s.partitions {
-		if next, committed := p.position(); next != committed {
-			due[p] = next
-		}
-	}
-	err := s.storeOffsets(due)
-	s.noteCommit(err)
-	if err == nil {
-		for p, offset := range due {
-			p.setCommitted(offset)
-		}
+func (m *member) commit(partitions []*partition) error {
+	err := m.commitOn(m.final, m.coordinator, m.generation, partitions)
+	m.noteFence(err)
+	if m.commitErr = err; err == nil && m.coordinator.plain {
+		m.commitErr = sarama.ErrOffsetMetadataTooLarge
 	}
 	return err
 }
 
-// verify believes what the broker holds over what it has acknowledged.
-func (s *session) verify() {
-	moved := slices.DeleteFunc(slices.Clone(s.partitions), func(p *partition) bool {
-		_, committed := p.position()
-		return committed == p.found
-	})
-	stored, err := s.fetchOffsets(moved)
-	if err != nil {
-		s.log.Warn("kafka offsets were committed, but not checked", "group", s.cfg.Group, "error", err)
-	}
-	for p, offset := range stored {
-		if _, committed := p.position(); offset != committed {
-			s.noteCommit(errors.New("the broker accepted the commit, but does not hold it"))
-			p.setCommitted(offset)
-		}
-	}
-}
-
-func (s *session) heartbeat() error {
-	return s.askCoordinator(func(coordinator *sarama.Broker) error {
-		asked := time.Now()
-		response, err := coordinator.Heartbeat(&sarama.HeartbeatRequest{
-			Version: 1, GroupId: s.cfg.Group, MemberId: s.member.MemberID(), GenerationId: s.member.GenerationID(),
-		})
-		switch {
-		case err != nil:
-			return err
-		case response.Err == sarama.ErrRebalanceInProgress:
-			s.hurry()
-		case response.Err != sarama.ErrNoError:
-			return response.Err
-		}
-		s.lease.Reset(s.conf.Consumer.Group.Session.Timeout - time.Since(asked))
-		return nil
-	})
-}
-
-// leaveAgain repeats the request that sarama makes only once, and that fails
-// while the coordinator moves or loads the group.
-func (s *session) leaveAgain(ctx context.Context) error {
-	for {
-		err := s.askCoordinator(func(coordinator *sarama.Broker) error {
-			if s.conf.Consumer.Group.InstanceId != "" { // a static member keeps its place
-				return nil
-			}
-			response, err := coordinator.LeaveGroup(&sarama.LeaveGroupRequest{Version: 1, GroupId: s.cfg.Group, MemberId: s.member.MemberID()})
-			if err == nil && response.Err != sarama.ErrNoError && response.Err != sarama.ErrUnknownMemberId {
-				return response.Err
-			}
-			return err
-		})
-		if !isTransient(err) || !sleep(ctx, retryPause/2) {
-			return err
-		}
-	}
-}
-
-func (s *session) storeOffsets(due offsets) error {
-	if len(due) == 0 {
-		return nil
-	}
-	request := sarama.NewOffsetCommitRequest(s.conf, s.cfg.Group)
-	request.ConsumerID, request.ConsumerGroupGeneration = s.member.MemberID(), s.member.GenerationID()
-	if id := s.conf.Consumer.Group.InstanceId; id != "" {
-		request.GroupInstanceId = &id
-	}
-	for p, offset := range due {
-		const unknownEpoch = -1
-		request.AddBlockWithLeaderEpoch(p.topic, p.id, offset, unknownEpoch, 0, "")
-	}
-	return s.askCoordinator(func(coordinator *sarama.Broker) error {
-		response, err := coordinator.CommitOffset(request)
-		if err != nil {
-			return err
-		}
-		for p := range due {
-			if code, ok := response.Errors[p.topic][p.id]; !ok {
-				return sarama.ErrIncompleteResponse
-			} else if code != sarama.ErrNoError {
-				return code
-			}
-		}
-		return nil
-	})
-}
-
-func (s *session) fetchOffsets(partitions []*partition) (offsets, error) {
-	stored := offsets{}
-	if len(partitions) == 0 {
-		return stored, nil
-	}
-	wanted := map[string][]int32{}
+// commitOn may run beside the member's own goroutine.
+func (c *consumer) commitOn(ctx context.Context, co *coordinator, as generation, partitions []*partition) error {
+	marks, due := map[place]finished.Mark{}, []*partition{}
 	for _, p := range partitions {
-		wanted[p.topic] = append(wanted[p.topic], p.id)
+		if mark, ok := p.due(); ok {
+			marks[p.place], due = mark, append(due, p)
+		}
 	}
-	err := s.askCoordinator(func(coordinator *sarama.Broker) error {
-		response, err := coordinator.FetchOffset(sarama.NewOffsetFetchRequest(s.conf.Version, s.cfg.Group, wanted))
+	err := co.store(ctx, as, marks)
+	var failure error
+	for _, p := range due {
+		mark, stored := marks[p.place]
+		switch missing := sarama.ErrUnknownTopicOrPartition; {
+		case stored:
+			p.setCommitted(mark)
+		case errors.Is(err, missing) && errors.Is(c.cluster.View().Topics[p.topic].Err, missing):
+			p.forget()
+		default:
+			failure = err
+		}
+	}
+	return failure
+}
+
+// pinNewest gives start_at newest its one effect. If the group has committed
+// nothing for a topic, it commits the ends of all its partitions. A partition that
+// has no commit after that is a new one, and is read from its start.
+func (m *member) pinNewest(by generation) error {
+	if m.pinned || m.conf.Consumer.Offsets.Initial != sarama.OffsetNewest {
+		return nil
+	}
+	for _, topic := range m.cfg.Topics {
+		marks, err := m.coordinator.fetch(m.running, m.placesOf(topic))
 		if err != nil {
 			return err
 		}
-		if code := response.GroupError(); code != sarama.ErrNoError {
-			return code
+		if slices.ContainsFunc(slices.Collect(maps.Values(marks)), func(mark finished.Mark) bool { return mark.Offset() >= 0 }) {
+			continue
 		}
-		for _, p := range partitions {
-			block := response.GetBlock(p.topic, p.id)
-			if block == nil {
-				return sarama.ErrIncompleteResponse
-			} else if block.Err != sarama.ErrNoError {
-				return block.Err
+		for at := range marks {
+			end, err := m.cluster.Offset(m.running, at.topic, at.id, sarama.OffsetNewest, m.conf.Consumer.IsolationLevel)
+			if err != nil {
+				return err
 			}
-			stored[p] = block.Offset
+			marks[at] = finished.Mark{High: end}
 		}
-		return nil
-	})
-	if err != nil {
-		return nil, fmt.Errorf("reading the committed offsets: %w", err)
-	}
-	return stored, nil
-}
-
-// askCoordinator runs request, and after a failure prepares for the next one.
-func (s *session) askCoordinator(request func(*sarama.Broker) error) error {
-	coordinator, err := s.client.Coordinator(s.cfg.Group)
-	if err != nil {
-		return err
-	}
-	err = request(coordinator)
-	switch {
-	case isFenced(err):
-		s.lose(err)
-	case isTransient(err):
-		s.noteCommit(err) // the search below can outlast the stop
-		if _, answered := errors.AsType[sarama.KError](err); !answered {
-			_ = coordinator.Close()
+		if err := m.coordinator.store(m.running, by, marks); err != nil {
+			return err
 		}
-		_ = s.client.RefreshCoordinator(s.cfg.Group) // the next request reports a failure
 	}
-	return err
-}
-
-// isFenced reports whether the group has gone on without this member.
-func isFenced(err error) bool {
-	return isAny(err, sarama.ErrUnknownMemberId, sarama.ErrIllegalGeneration, sarama.ErrFencedInstancedId)
-}
-
-// isTransient reports whether the request that failed with err is worth repeating.
-func isTransient(err error) bool {
-	if _, answered := errors.AsType[sarama.KError](err); !answered {
-		return err != nil && !errors.Is(err, sarama.ErrClosedClient)
-	}
-	return isAny(err, sarama.ErrNotCoordinatorForConsumer, sarama.ErrConsumerCoordinatorNotAvailable,
-		sarama.ErrOffsetsLoadInProgress, sarama.ErrRequestTimedOut)
+	m.pinned = true
+	return nil
 }

@@ -29,17 +29,23 @@ type Config struct {
 	SASL SASL `yaml:"sasl"`
 	// StartTimeout is how long the start waits for a broker to answer.
 	StartTimeout time.Duration `yaml:"start_timeout"`
+	// CreateTopics lets a consumer's start create its topics, on brokers that
+	// create a topic on first use. Otherwise a missing topic fails the start.
+	CreateTopics bool `yaml:"create_topics"`
 }
 
 // ProducerConfig is the section kafka.producer.
 type ProducerConfig struct {
 	// Buffer is how many messages may await their acknowledgement.
 	Buffer int `yaml:"buffer"`
-	// RetryFor is the least that a message waits for an unreachable leader. It
-	// has to outlast an election, which follows a broker's crash by about 9 s.
+	// RetryFor is how long a message waits for an unreachable leader. It has to
+	// outlast an election, which follows a broker's crash by about 9 s. With 0, Send
+	// waits for 30 s, and what Enqueue has taken for as long as the service runs.
 	RetryFor time.Duration `yaml:"retry_for"`
 	// Compression is none, gzip, snappy, lz4 or zstd.
 	Compression string `yaml:"compression"`
+	// Idempotent lets brokers know a message that is sent again, and store it once.
+	Idempotent bool `yaml:"idempotent"`
 }
 
 // ConsumerConfig is the section kafka.consumer.NAME.
@@ -48,20 +54,25 @@ type ConsumerConfig struct {
 	Group string `yaml:"group"`
 	// Topics replaces the subscription's topics.
 	Topics []string `yaml:"topics"`
-	// StartAt is oldest or newest: where to begin a partition whose committed
-	// offset is missing or out of range.
+	// StartAt is oldest or newest: where a group begins a topic, and where it
+	// resumes if its offset is out of range. A later partition is read from its start.
 	StartAt string `yaml:"start_at"`
-	// Buffer is how far a pool may get ahead of a partition's oldest unfinished message.
+	// Buffer is the most unfinished messages of one partition on a pool, and how
+	// far that may get ahead of one that is slow.
 	Buffer int `yaml:"buffer"`
 	// Backoff is the pause after a message's first failure. It doubles up to MaxBackoff.
 	Backoff time.Duration `yaml:"backoff"`
 	// MaxBackoff is the longest pause between attempts.
 	MaxBackoff time.Duration `yaml:"max_backoff"`
-	// DeadLetterTopic takes a message that has failed Attempts times. Without
-	// one, a message is retried until it succeeds.
+	// DeadLetterTopic takes bad messages. Without one, a message is retried until it succeeds.
 	DeadLetterTopic string `yaml:"dead_letter_topic"`
-	// Attempts is how often a message is tried before it is dead-lettered.
+	// Attempts is how often a message is tried before it is dead-lettered, even in
+	// an outage. With -1, the default, it has to keep failing while others succeed.
 	Attempts int `yaml:"attempts"`
+	// DeadLetterAfter is how long a message may fail for any reason, unless Attempts is set.
+	DeadLetterAfter time.Duration `yaml:"dead_letter_after"`
+	// Rebalance is eager, cooperative, or both for the deploy between the two.
+	Rebalance string `yaml:"rebalance"`
 	// CommitInterval bounds how much finished work a crash repeats.
 	CommitInterval time.Duration `yaml:"commit_interval"`
 	// Heartbeat is how soon this member notices that another has come or gone.
@@ -72,8 +83,12 @@ type ConsumerConfig struct {
 	RebalanceTimeout time.Duration `yaml:"rebalance_timeout"`
 }
 
-// maxBuffer catches a size given in bytes; buffers are allocated up front.
-const maxBuffer = 1_000_000
+const (
+	// maxBuffer catches a size given in bytes.
+	maxBuffer = 1_000_000
+	// unlimited is the default for attempts.
+	unlimited = -1
+)
 
 // Validate reports a value that is out of range, or values that contradict each other.
 func (c Config) Validate() error {
@@ -101,8 +116,8 @@ func (c ProducerConfig) Validate() error {
 	switch {
 	case c.Buffer < 1 || c.Buffer > maxBuffer:
 		return fmt.Errorf("buffer is %d; give from 1 to %d messages", c.Buffer, maxBuffer)
-	case c.RetryFor <= 0:
-		return fmt.Errorf("retry_for is %s; it must be positive", c.RetryFor)
+	case c.RetryFor < 0:
+		return fmt.Errorf("retry_for is %s; it cannot be negative", c.RetryFor)
 	case new(sarama.CompressionCodec).UnmarshalText([]byte(c.Compression)) != nil:
 		return fmt.Errorf("compression is %q; choose none, gzip, snappy, lz4 or zstd", c.Compression)
 	}
@@ -127,10 +142,12 @@ func (c ConsumerConfig) Validate() error {
 		return fmt.Errorf("start_at is %q; choose oldest or newest", c.StartAt)
 	case c.Buffer < 1 || c.Buffer > maxBuffer:
 		return fmt.Errorf("buffer is %d; give from 1 to %d messages", c.Buffer, maxBuffer)
-	case c.Attempts < 1:
+	case !slices.Contains([]string{"eager", "both", "cooperative"}, c.Rebalance):
+		return fmt.Errorf("rebalance is %q; choose eager, both or cooperative", c.Rebalance)
+	case c.Attempts < 1 && c.Attempts != unlimited:
 		return fmt.Errorf("attempts is %d; it must be at least 1", c.Attempts)
-	case min(c.Backoff, c.CommitInterval, c.Heartbeat, c.RebalanceTimeout) < time.Millisecond:
-		return errors.New("backoff, commit_interval, heartbeat and rebalance_timeout must each be at least 1ms")
+	case min(c.Backoff, c.CommitInterval, c.Heartbeat, c.RebalanceTimeout, c.DeadLetterAfter) < time.Millisecond:
+		return errors.New("backoff, commit_interval, dead_letter_after, heartbeat and rebalance_timeout must each be at least 1ms")
 	case c.MaxBackoff < c.Backoff:
 		return fmt.Errorf("max_backoff (%s) is below backoff (%s); raise it", c.MaxBackoff, c.Backoff)
 	case c.SessionTimeout < 3*c.Heartbeat:
@@ -163,7 +180,9 @@ func consumerDefaults(sub Subscription) ConsumerConfig {
 		Buffer:           128,
 		Backoff:          100 * time.Millisecond,
 		MaxBackoff:       10 * time.Second,
-		Attempts:         5,
+		Attempts:         unlimited,
+		DeadLetterAfter:  30 * time.Minute,
+		Rebalance:        "eager",
 		CommitInterval:   time.Second,
 		Heartbeat:        200 * time.Millisecond,
 		SessionTimeout:   10 * time.Second,
@@ -173,25 +192,27 @@ func consumerDefaults(sub Subscription) ConsumerConfig {
 
 // settings are what the producer and the consumers share.
 type settings struct {
+	step           string // what the names of its steps begin with
+	section        string
 	kafka          Config
 	producer       ProducerConfig
 	producerSarama *sarama.Config
+	idempotent     bool
 }
 
-func readSettings(src *config.Source) (*settings, error) {
+func readSettings(src *config.Source, step, section string) (*settings, error) {
 	s := &settings{
+		step: step, section: section,
 		kafka: Config{
 			Brokers:      []string{"127.0.0.1:9092"},
 			ClientID:     "lastcall",
 			Version:      "2.8.0",
 			StartTimeout: 10 * time.Second,
 		},
-		producer: ProducerConfig{Buffer: 10_000, RetryFor: 30 * time.Second, Compression: "none"},
+		producer: ProducerConfig{Buffer: 10_000, Compression: "none", Idempotent: true},
 	}
-	if err := errors.Join(src.Decode(section, &s.kafka), src.Decode(producerSection, &s.producer)); err != nil {
+	if err := errors.Join(src.Decode(section, &s.kafka), src.Decode(section+".producer", &s.producer)); err != nil {
 		return nil, err
 	}
-	var err error
-	s.producerSarama, err = s.kafka.sarama(src, producerSection, s.producer.tune)
-	return s, err
+	return s, s.tuneProducer(src)
 }

@@ -40,11 +40,11 @@ func TestBadSettingsAreRefusedWithTheirCause(t *testing.T) {
 		"skips a message": func() fx.Option {
 			return config.Adjust("kafka", func(c *sarama.Config) { c.Consumer.Fetch.Max = 1 << 20 })
 		},
-		"cooperative rebalancing": func() fx.Option {
-			return config.Adjust(consumerStep, func(c *sarama.Config) {
-				c.Consumer.Group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategyCooperativeSticky()}
-			})
+		"require Version >= 2.4": func() fx.Option {
+			return fx.Options(set("rebalance", "cooperative"), config.Set("kafka.version", "2.2.0"))
 		},
+		"choose eager, both or cooperative": func() fx.Option { return set("rebalance", "sticky") },
+		"cannot name a cluster":             func() fx.Option { return kafka.Named("a.b") },
 	} {
 		t.Run(want, func(t *testing.T) {
 			text, _ := startError(t, b.subscription(succeed), option())

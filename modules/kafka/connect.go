@@ -9,42 +9,35 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/IBM/sarama"
 
 	"github.com/lastcall/lastcall/modules/internal/probe"
+	"github.com/lastcall/lastcall/modules/kafka/internal/cluster"
 )
-
-// A client is a sarama client whose blocked calls can be ended.
-type client struct {
-	sarama.Client
-	dialer *dialer
-}
-
-func (c client) close() {
-	c.dialer.close()
-	_ = c.Close() // fails only the second time
-}
 
 // needs is what a step cannot work without.
 type needs struct {
-	topics []string
-	group  string
+	topics   []string
+	group    string
+	identity bool // for an idempotent producer
 }
 
-// connect waits until a broker answers and has what is needed, then calls
-// build with a client. On an error it leaves nothing open.
-func (c Config) connect(ctx context.Context, log *slog.Logger, base sarama.Config, n needs, build func(client) error) error {
+// reach waits until a broker answers and has what is needed. It returns base with
+// the TLS files, which are read only now.
+func (s *settings) reach(ctx context.Context, log *slog.Logger, base sarama.Config, n needs) (*sarama.Config, error) {
+	c := s.kafka
 	tlsConfig, err := c.TLS.Client()
 	if err != nil {
-		return fmt.Errorf("settings %s: %w", section, err)
+		return nil, fmt.Errorf("settings %s: %w", s.section, err)
 	}
 	if tlsConfig != nil && base.Net.TLS.Config == nil {
 		base.Net.TLS.Enable, base.Net.TLS.Config = true, tlsConfig
 	}
 	check := probe.Check{
 		Backend:   "kafka at " + strings.Join(c.Brokers, ", "),
-		Key:       section,
+		Key:       s.section,
 		Timeout:   c.StartTimeout,
 		Ping:      func(ctx context.Context) error { return n.askAny(ctx, base, c.Brokers) },
 		Permanent: isRefusal,
@@ -52,30 +45,18 @@ func (c Config) connect(ctx context.Context, log *slog.Logger, base sarama.Confi
 	if base.Net.TLS.Enable { // A listener without TLS may take the handshake for the start of a long request.
 		check.Cause = func() error { return errors.New("no answer; check that kafka.tls matches its listener") }
 	}
-	if err := check.Run(ctx, log); err != nil {
-		return err
+	err = check.Run(ctx, log)
+	if errors.Is(err, sarama.ErrUnknownTopicOrPartition) && !c.CreateTopics {
+		err = fmt.Errorf("%w; correct the name, create the topic, or set %s.create_topics", err, s.section)
 	}
-
-	conf, d := withDialer(base)
-	defer context.AfterFunc(ctx, d.close)()
-	inner, err := sarama.NewClient(c.Brokers, conf)
-	if err != nil {
-		d.close()
-		return fmt.Errorf("%s: %w", check.Backend, err)
-	}
-	cl := client{inner, d}
-	if err := build(cl); err != nil {
-		cl.close()
-		return fmt.Errorf("%s: %w", check.Backend, err)
-	}
-	return nil
+	return &base, err
 }
 
 // askAny asks all brokers at once, so that a frozen one does not hide the rest.
 func (n needs) askAny(ctx context.Context, base sarama.Config, addrs []string) error {
-	conf, d := withDialer(base)
-	defer d.close()
-	defer context.AfterFunc(ctx, d.close)()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	conf := cluster.Bound(ctx, base)
 	answers := make(chan error, len(addrs))
 	for _, addr := range addrs {
 		go func() { answers <- n.ask(conf, addr) }()
@@ -111,6 +92,14 @@ func (n needs) ask(conf *sarama.Config, addr string) error {
 		if topic.Err != sarama.ErrNoError {
 			return fmt.Errorf("topic %s: %w", topic.Name, topic.Err)
 		}
+	}
+	if n.identity {
+		// Other errors pass: a new cluster takes a while to give out identities.
+		id, err := broker.InitProducerID(&sarama.InitProducerIDRequest{TransactionTimeout: time.Minute})
+		if err == nil && id.Err == sarama.ErrClusterAuthorizationFailed {
+			return fmt.Errorf("the account may not write idempotently; allow it that, or set producer.idempotent to false: %w", id.Err)
+		}
+		return err
 	}
 	if n.group == "" {
 		return nil
@@ -167,7 +156,7 @@ func isHangUp(err error) bool {
 // isRefusal reports whether waiting cannot cure err.
 func isRefusal(err error) bool {
 	return isAny(err, sarama.ErrSASLAuthenticationFailed, sarama.ErrUnsupportedSASLMechanism, sarama.ErrIllegalSASLState,
-		sarama.ErrTopicAuthorizationFailed, sarama.ErrGroupAuthorizationFailed, sarama.ErrInvalidTopic)
+		sarama.ErrTopicAuthorizationFailed, sarama.ErrGroupAuthorizationFailed, sarama.ErrClusterAuthorizationFailed, sarama.ErrInvalidTopic)
 }
 
 func isAny(err error, targets ...error) bool {

@@ -3,6 +3,8 @@ package kafka_test
 import (
 	"context"
 	"fmt"
+	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -46,22 +48,30 @@ func TestSuccessorsSeeNoGapAndNoDuplicate(t *testing.T) {
 	})
 }
 
-func TestStopFinishesBelowTheHighestStartedOffsetAndLeavesTheTail(t *testing.T) {
+func TestAStopWaitsOnlyForRunningHandlersAndTheNextOwnerDoesTheRest(t *testing.T) {
 	t.Parallel()
 	b, l, h := anyBroker(t, 1), newLedger(t), holdAt(t, 0)
-	for n, key := range "aaabaa" {
+	for n, key := range "aaabaca" {
 		b.send(&sarama.ProducerMessage{Topic: b.topic, Key: sarama.StringEncoder(string(key)), Value: sarama.StringEncoder(fmt.Sprint(n))})
 	}
 	app := b.consume(l.record(h.handler), onPool())
 	ctx := await(t, "message 0", h.entered)
-	l.await(1) // message 3, the only one with another key
+	l.await(2) // 3 and 5, which have other keys
 
 	stopped := haltInBackground(t, app)
 	await(t, "the handler to be told of the stop", lifecycle.Stopping(ctx))
 	h.release() // It fails if its context was cancelled.
 	stopped()
-	l.wantEachOnce(0, 4)
-	b.wantCommitted(4)
+	if handled := l.snapshot(); !maps.Equal(handled, map[int]int{0: 1, 3: 1, 5: 1}) {
+		t.Errorf("the stop left %v handled, want 0, 3 and 5", handled)
+	}
+	b.wantCommitted(1)
+
+	successor := b.consume(l.record(succeed), onPool())
+	l.await(7)
+	haltCleanly(t, successor)
+	l.wantEachOnce(0, 7)
+	b.wantCommitted(7)
 }
 
 func TestKeysKeepTheirOrderWhileOthersRunSideBySide(t *testing.T) {
@@ -206,7 +216,7 @@ func TestAnOffsetOutOfRangeResumesByTheRuleWithAWarning(t *testing.T) {
 			t.Parallel()
 			b, l := anyBroker(t, 1), newLedger(t)
 			b.produce(0, 10, 1)
-			b.commit(c.committed)
+			b.commit(c.committed, "")
 			b.deleteBefore(6)
 
 			app := b.consume(l.record(succeed), set("start_at", c.rule))
@@ -241,4 +251,31 @@ func TestTwentyCyclesLeaveNothingBehind(t *testing.T) {
 		}
 	})
 	l.wantEachOnce(0, 21)
+}
+
+func TestTheGapsOfTransactionsHoldUpNoCommit(t *testing.T) {
+	t.Parallel()
+	b, l := anyBroker(t, 1), newLedger(t)
+	conf := sarama.NewConfig()
+	conf.Producer.Idempotent, conf.Producer.Transaction.ID, conf.Net.MaxOpenRequests = true, b.group, 1
+	conf.Producer.RequiredAcks, conf.Producer.Return.Successes, conf.Producer.Transaction.Retry.Max = sarama.WaitForAll, true, 600
+	p := must(sarama.NewSyncProducer(strings.Split(b.addrs, ","), conf))
+	defer p.Close()
+	transact := func(n int, end func() error) {
+		check(p.BeginTxn())
+		check(p.SendMessages([]*sarama.ProducerMessage{{Topic: b.topic, Key: sarama.StringEncoder(fmt.Sprint(n)), Value: sarama.StringEncoder(fmt.Sprint(n))}}))
+		check(end())
+	}
+	for n := range 6 {
+		transact(1000+n, p.AbortTxn)
+		transact(n, p.CommitTxn)
+	}
+	app := b.consume(l.record(failAt(3)), onPool())
+	l.await(5)
+	haltCleanly(t, app)
+	app = b.consume(l.record(succeed))
+	l.await(6)
+	haltCleanly(t, app)
+	l.wantEachOnce(0, 6)
+	b.wantCommitted(6*4 - 1) // each transaction takes two offsets
 }

@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strconv"
 	"time"
 
 	"github.com/IBM/sarama"
-
-	"github.com/lastcall/lastcall/lifecycle"
 )
 
 const (
@@ -18,64 +15,76 @@ const (
 	refusalPause = 10 * time.Millisecond
 	// refusalPatience is how long a pool may refuse a message without a warning.
 	refusalPatience = 5 * time.Second
+	// seekCheck is how many messages in a row are skipped before a seek is considered.
+	seekCheck = 100
 )
 
-// epoch lets an attempt be timed with the monotonic clock alone.
-var epoch = time.Now()
-
-// dispatch starts the partition's messages until the session is over. It takes
-// one from sarama only when the window has room, which is what stops fetching.
-func (p *partition) dispatch(messages <-chan *sarama.ConsumerMessage) {
+// dispatch starts the partition's messages. It takes one from sarama only when the
+// window has room, which is what stops fetching. It ends with the drain, when a
+// seek is due, or when sarama closes messages, and sends ended whether it was that.
+func (p *partition) dispatch(messages <-chan *sarama.ConsumerMessage, ended chan<- bool) {
+	returned, open := false, true
 	defer func() {
-		if p.s.handlers.Err() == nil { // a handler has ended this goroutine
-			go p.dispatch(messages)
+		if returned {
+			ended <- !open
+		} else { // a handler has ended this goroutine
+			go p.dispatch(messages, ended)
 		}
 	}()
 	var msg *sarama.ConsumerMessage
-	for {
+	for idle := 0; open && p.live.Err() == nil; {
 		d, room := p.take(msg)
-		msg = nil
 		if d != nil {
+			msg, idle = nil, 0
 			p.start(d)
 			continue
 		}
-		in, open := messages, true
+		idle++
+		if msg != nil && idle%seekCheck == 0 && p.shouldSeek(msg.Offset) {
+			break
+		}
+		in := messages
 		if !room {
 			in = nil
 		}
+		msg = nil
 		select {
 		case msg, open = <-in: // much cheaper than the select below, and usual with a backlog
 		default:
 			select {
 			case msg, open = <-in:
 			case <-p.wake:
-			case <-p.s.handlers.Done():
-				return
+			case <-p.live.Done():
 			}
 		}
-		if !open { // The offset has left the log, say. A new session finds its place again.
-			messages = nil
-			p.s.end()
-		}
 	}
+	returned = true
+}
+
+// A pooledContext ends with the partition's handlers, and has the pool's values too.
+type pooledContext struct {
+	context.Context
+	pool context.Context
+}
+
+func (c pooledContext) Value(key any) any {
+	if v := c.Context.Value(key); v != nil {
+		return v
+	}
+	return c.pool.Value(key)
 }
 
 func (p *partition) start(d *delivery) {
-	s := p.s
-	if s.sub.Pool == nil {
-		p.attempt(s.handlers, d)
+	pool := p.c.sub.Pool
+	if pool == nil {
+		p.attempt(p.handlers, d)
 		return
 	}
-	task := func(ctx context.Context) error {
-		// The pool's context knows nothing of this consumer's force or drain.
-		ctx, cancel := context.WithCancelCause(lifecycle.WithStopping(ctx, s.draining))
-		defer cancel(nil)
-		defer context.AfterFunc(s.handlers, func() { cancel(context.Cause(s.handlers)) })()
-		p.attempt(ctx, d)
+	err := pool.Submit(p.live, func(ctx context.Context) error {
+		p.attempt(pooledContext{p.handlers, ctx}, d)
 		return nil // a failure is the consumer's to log and retry
-	}
-	err := s.sub.Pool.Submit(s.handlers, task)
-	if err == nil || s.handlers.Err() != nil {
+	})
+	if err == nil || p.live.Err() != nil {
 		p.refusedSince = time.Time{}
 		return
 	}
@@ -84,7 +93,7 @@ func (p *partition) start(d *delivery) {
 		p.refusedSince = time.Now()
 	} else if time.Since(p.refusedSince) > refusalPatience {
 		p.refusedSince = time.Now()
-		s.log.Warn("the pool keeps refusing kafka messages", "topic", p.topic, "partition", p.id, "error", err)
+		p.c.log.Warn("the pool keeps refusing kafka messages", "topic", p.topic, "partition", p.id, "error", err)
 	}
 	select {
 	case <-p.wake:
@@ -97,79 +106,52 @@ func (p *partition) start(d *delivery) {
 
 var errGoexit = errors.New("the handler ended its goroutine")
 
-// attempt calls the handler or, once that has failed often enough, sends d to
-// the dead-letter topic. Only this goroutine touches d's failures and cause.
+// attempt calls the handler and, if the message is to blame for its failure,
+// sets that aside. One that cannot be set aside gets the handler again next time.
 func (p *partition) attempt(ctx context.Context, d *delivery) {
 	if !p.begin(d) {
 		return
 	}
-	began, err := time.Since(epoch), errGoexit
+	began, err := p.c.evidence.now(), errGoexit
 	defer func() {
-		var took time.Duration
-		if err != nil {
-			took = time.Since(epoch) - began
-			p.s.log.Warn("kafka message failed", "topic", p.topic, "partition", p.id, "offset", d.offset, "attempt", d.attempts+1, "error", err)
+		if err == nil {
+			p.c.evidence.succeeded(&d.failures, began)
+		} else {
+			err = p.failed(ctx, d, err)
 		}
-		p.finish(d, took, err)
+		p.finish(d, err)
 	}()
-
-	if !p.exhausted(d) {
-		if err = p.handle(ctx, d); err == nil {
-			return
-		}
-		select {
-		case <-p.s.draining: // The drain may be the cause, so the message is not to blame.
-			return
-		case <-ctx.Done():
-			return
-		default:
-			d.failures++
-			d.cause = err
-		}
-	}
-	if p.exhausted(d) {
-		err = p.deadLetter(ctx, d)
-	}
+	err = p.handle(ctx, d)
 }
 
-func (p *partition) exhausted(d *delivery) bool {
-	return p.s.deadLetters != nil && d.failures >= p.s.cfg.Attempts
+// failed returns nil if the message has been set aside.
+func (p *partition) failed(ctx context.Context, d *delivery, cause error) error {
+	p.c.log.Warn("kafka message failed", "topic", p.topic, "partition", p.id, "offset", d.offset, "attempt", d.attempts+1, "error", cause)
+	if p.live.Err() != nil { // The drain may be the cause, so the message is left to the next owner.
+		return cause
+	}
+	p.c.evidence.failed(&d.failures)
+	d.msg = new(d.original)
+	why := p.c.cfg.blame(d.failures, cause)
+	if p.c.deadLetters == nil || why == "" {
+		return cause
+	}
+	if err := p.setAside(ctx, d, cause); err != nil {
+		p.c.log.Error("kafka message could not be dead-lettered, and will be tried again", "topic", p.topic, "partition", p.id, "offset", d.offset, "error", err)
+		return err
+	}
+	p.c.evidence.setAside(&d.failures)
+	p.c.log.Error("kafka message was dead-lettered", "topic", p.topic, "partition", p.id, "offset", d.offset,
+		"dead_letter_topic", p.c.cfg.DeadLetterTopic, "because", why, "error", cause)
+	return nil
 }
 
 func (p *partition) handle(ctx context.Context, d *delivery) (err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			err = fmt.Errorf("panic: %v", v)
-			p.s.log.Error("kafka handler panicked", "topic", p.topic, "partition", p.id, "offset", d.offset, "panic", v, "stack", string(debug.Stack()))
+			p.c.log.Error("kafka handler panicked", "topic", p.topic, "partition", p.id, "offset", d.offset, "panic", v, "stack", string(debug.Stack()))
 		}
 	}()
-	return p.s.sub.Handler(ctx, d.msg)
-}
-
-func (p *partition) deadLetter(ctx context.Context, d *delivery) error {
-	letter := &sarama.ProducerMessage{Topic: p.s.cfg.DeadLetterTopic}
-	if d.msg.Key != nil {
-		letter.Key = sarama.ByteEncoder(d.msg.Key)
-	}
-	if d.msg.Value != nil {
-		letter.Value = sarama.ByteEncoder(d.msg.Value)
-	}
-	for _, h := range d.msg.Headers {
-		letter.Headers = append(letter.Headers, *h)
-	}
-	for _, h := range [][2]string{
-		{"lastcall-topic", p.topic},
-		{"lastcall-partition", strconv.Itoa(int(p.id))},
-		{"lastcall-offset", strconv.FormatInt(d.offset, 10)},
-		{"lastcall-group", p.s.cfg.Group},
-		{"lastcall-error", fmt.Sprintf("%.1000s", d.cause)},
-	} {
-		letter.Headers = append(letter.Headers, sarama.RecordHeader{Key: []byte(h[0]), Value: []byte(h[1])})
-	}
-	if err := p.s.deadLetters.Send(ctx, letter); err != nil {
-		return fmt.Errorf("%w; and then, as a dead letter: %w", d.cause, err)
-	}
-	p.s.log.Error("kafka message was dead-lettered", "topic", p.topic, "partition", p.id, "offset", d.offset,
-		"dead_letter_topic", letter.Topic, "error", d.cause)
-	return nil
+	return p.c.sub.Handler(ctx, d.msg)
 }

@@ -145,47 +145,45 @@ func TestNothingPastAFailingMessageIsCommittedUntilItsDeadLetterIsSafe(t *testin
 	}
 }
 
-func TestAFailingMessageDoesNotHoldTheStopAndIsReported(t *testing.T) {
+func TestAMessageThatIsFailingAtTheStopIsLeftToTheNextOwner(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		mode    fx.Option
 		handled int
-		again   string
-	}{
-		"inline":    {fx.Options(), 3, "/0: offset 3 will be delivered again"},
-		"on a pool": {onPool(), 7, "/0: offsets 3 to 7 will be delivered again"},
-	} {
+	}{"inline": {fx.Options(), 3}, "on a pool": {onPool(), 499}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b, l := anyBroker(t, 1), newLedger(t)
-			b.produce(0, 8, 8)
+			b.produce(0, 500, 500)
 			app := b.consume(l.record(failAt(3)), c.mode, set("backoff", "1h"), set("max_backoff", "1h"))
 			l.await(c.handled)
 			awaitLog(t, app, errBroken.Error())
-
-			step := haltWith(t, app, consumerStep, lifecycle.Failed, c.again, "offset 3 failed", errBroken.Error())
-			if step.Abandoned != 1 {
-				t.Errorf("%d messages were abandoned, want 1", step.Abandoned)
-			}
+			haltCleanly(t, app)
 			b.wantCommitted(3)
+
+			successor := b.consume(l.record(succeed), c.mode)
+			l.await(500)
+			haltCleanly(t, successor)
+			l.wantEachOnce(0, 500)
+			b.wantCommitted(500)
 		})
 	}
 }
 
-func TestAPassingFailureIsRetriedDuringTheStopAndNotDeadLettered(t *testing.T) {
+func TestAFailureDuringTheStopIsNoReasonForADeadLetter(t *testing.T) {
 	t.Parallel()
 	b, l := anyBroker(t, 1), newLedger(t)
+	dead := b.createTopic(1)
 	b.produce(0, 4, 4)
-	var failed atomic.Bool
 	app := b.consume(l.record(func(ctx context.Context, msg *sarama.ConsumerMessage) error {
-		if number(msg) == 1 && !failed.Swap(true) {
+		if number(msg) == 1 {
 			<-lifecycle.Stopping(ctx)
 			return errBroken
 		}
 		return nil
-	}), onPool(), set("dead_letter_topic", b.createTopic(1)), set("attempts", "1"))
+	}), onPool(), set("dead_letter_topic", dead), set("attempts", "1"))
 	l.await(3)
 	haltCleanly(t, app)
-	l.wantEachOnce(0, 4)
-	b.wantCommitted(4)
+	b.wantCommitted(1)
+	b.wantStored(dead, 0)
 }

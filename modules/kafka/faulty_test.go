@@ -26,7 +26,7 @@ func newFaultyBroker(t testing.TB, opts ...kfake.Opt) *faultyBroker {
 	f := &faultyBroker{port: must(net.Listen("tcp", "127.0.0.1:0")), thawed: make(chan struct{})}
 	close(f.thawed)
 	f.broker = &broker{t: t, addrs: f.port.Addr().String(), topic: "orders", group: "billing", partitions: 1}
-	f.opts = append(slices.Clip(opts), kfake.NumBrokers(1), kfake.SeedTopics(1, f.topic), kfake.GroupMinSessionTimeout(1),
+	f.opts = append(slices.Clip(opts), kfake.NumBrokers(1), kfake.SeedTopics(1, f.topic),
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return f.door, nil }))
 	f.up()
 	go f.accept()
@@ -46,6 +46,10 @@ func (f *faultyBroker) up() {
 
 func (f *faultyBroker) down() {
 	f.Close()
+	f.hangUp()
+}
+
+func (f *faultyBroker) hangUp() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, c := range f.door.accepted {

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 		runService(&broker{addrs: args[0], topic: args[1], group: args[2]})
 		return
 	}
-	check(flag.Set("test.parallel", "8")) // The tests mostly wait, so one for each core is too few.
+	check(flag.Set("test.parallel", "12")) // The tests mostly wait, so one for each core is too few.
 	m.Run()
 }
 

@@ -105,19 +105,17 @@ func enqueue(t *testing.T, p *kafka.Producer, topic string, from, to int) {
 	}
 }
 
-// wantStored allows repeats, since an outage can swallow an acknowledgement.
+// wantStored wants the numbers below count, once each and in order.
 func (b *broker) wantStored(topic string, count int) {
 	b.t.Helper()
-	next := 0
-	for _, msg := range b.read(topic) {
-		if n := number(msg); n == next {
-			next++
-		} else if n > next {
-			b.t.Fatalf("message %d is stored where %d is due", n, next)
+	stored := b.read(topic)
+	for due, msg := range stored {
+		if n := number(msg); n != due {
+			b.t.Fatalf("message %d is stored where %d is due", n, due)
 		}
 	}
-	if next != count {
-		b.t.Errorf("%d messages are stored, want %d", next, count)
+	if len(stored) != count {
+		b.t.Errorf("%d messages are stored, want %d", len(stored), count)
 	}
 }
 
@@ -182,11 +180,8 @@ func serviceCarriesOn(t *testing.T, b *broker, o outage) {
 	l.await(101)
 	haltCleanly(t, app)
 	b.wantStored(b.topic, 101)
-	stored := int64(len(b.read(b.topic)))
-	b.wantCommitted(stored)
-	if finished := workOf(app, consumerStep).Finished; finished != stored {
-		t.Errorf("%d messages were handled, and %d are stored", finished, stored)
-	}
+	b.wantCommitted(101)
+	l.wantEachOnce(0, 101)
 }
 
 func memberJoinsAgain(t *testing.T, b *broker, o outage) {

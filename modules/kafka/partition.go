@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -13,86 +12,83 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/kafka/internal/finished"
 )
 
-const (
-	// During a drain a failed message is retried after drainPause, until its
-	// attempts and pauses would add up to more than drainRetries. That covers
-	// a passing failure, and keeps a lasting one from holding up the stop.
-	drainPause   = 100 * time.Millisecond
-	drainRetries = 500 * time.Millisecond
-)
+// A place names a partition.
+type place struct {
+	topic string
+	id    int32
+}
 
-// A delivery is one message on its way through a partition's window.
+func (p place) String() string { return fmt.Sprintf("%s/%d", p.topic, p.id) }
+
+// A delivery is one message that has been read and has not finished.
 type delivery struct {
-	msg      *sarama.ConsumerMessage
-	offset   int64     // a copy, like key: the handler may change msg
+	msg      *sarama.ConsumerMessage // for the next attempt, whose handler may change it
+	original sarama.ConsumerMessage
+	offset   int64
 	key      string    // empty if the message need not keep its order
+	number   int64     // how many the partition admitted before it
 	follower *delivery // the next with the same key
 	running  bool
-	done     bool
+	// parked says that it has failed, or waits behind one of its key that has.
+	parked bool
+	retry  *time.Timer // while it waits for the next attempt
 
-	failures int           // of the handler, before the drain
-	attempts int           // that failed, for any reason
-	err      error         // the latest failure
-	cause    error         // the handler's latest failure
-	took     time.Duration // by the latest attempt
-	spent    time.Duration // of drainRetries
-	retry    *time.Timer   // while it waits for the next attempt
+	failures // only the attempt that is running touches these
 }
 
-// A partition schedules one partition's messages for one session.
+// A partition schedules one partition's messages while this member holds it.
 //
-// Its window runs from the oldest unfinished message to the newest admitted.
-// A message is ready when the one before it with its key is done. Only the
-// offset at the window's start is ever committed, so a drain has to finish
-// everything up to the highest offset that has started, or a successor would
-// repeat it. What lies above is untouched, and left to the successor.
+// A message is ready when the one before it with its key has finished. What has
+// finished is committed wherever it lies, so a drain starts nothing and waits only
+// for the handlers that are running. The rest is left to the next owner.
 type partition struct {
-	s       *session
-	topic   string
-	id      int32
-	found   int64         // the committed offset at the join; negative if none
-	wake    chan struct{} // tells dispatch that a message is ready, or that there is room
-	drained chan struct{} // closed when a drain has nothing left to wait for
+	place
+	c *consumer
 
-	refusedSince time.Time // by the pool; only dispatch uses it
+	// handlers is the context of every handler. Its end gives up on them.
+	handlers context.Context
+	abort    context.CancelCauseFunc
+	// live ends when the drain begins, or else with handlers.
+	live    context.Context
+	endLive context.CancelFunc
+	wake    chan struct{} // tells dispatch that a message is ready, or that there is room
+	drained chan struct{} // closed during the drain, once no handler is running
+
+	topicID      sarama.Uuid // zero if the brokers give none
+	refusedSince time.Time   // by the pool; only dispatch uses it
 
 	mu         sync.Mutex // guards all below, and the deliveries
-	ring       []delivery // holds the window
-	head, size int
+	progress   *finished.Tracker
+	committed  finished.Mark // what the broker is known to hold
+	moved      bool          // progress may differ from what was found
+	unread     bool          // a commit has not been read back
+	window     []*delivery   // by offset
+	ready      []*delivery   // by offset
 	lastOfKey  map[string]*delivery
-	ready      []*delivery // by offset
+	searching  bool      // for a probe
+	spare      *delivery // saves most messages an allocation
+	admitted   int64
 	running    int64
 	finished   int64
-	lowest     int64 // the first offset admitted
-	highest    int64 // the highest offset started
-	limit      int64 // the highest offset that may start
-	draining   bool
-	quiet      bool  // drained is closed
-	next       int64 // everything below it is done
-	committed  int64
+	cutOff     []int64 // offsets whose handlers failed once they were cancelled
+	quiet      bool    // drained is closed
+	fetchErr   error   // the latest, if no message has come since
+	fetchErrAt time.Time
 }
 
-func newPartition(s *session, topic string, id int32) *partition {
-	window := 1
-	if s.sub.Pool != nil {
-		window = s.cfg.Buffer
+func newPartition(c *consumer, at place, found finished.Mark) *partition {
+	p := &partition{
+		place: at, c: c, topicID: c.cluster.View().Topics[at.topic].ID, wake: make(chan struct{}, 1), drained: make(chan struct{}),
+		progress: finished.Resume(found), committed: found, lastOfKey: map[string]*delivery{},
 	}
-	return &partition{
-		s: s, topic: topic, id: id,
-		wake: make(chan struct{}, 1), drained: make(chan struct{}),
-		ring: make([]delivery, window), lastOfKey: map[string]*delivery{},
-		lowest: -1, highest: -1, limit: math.MaxInt64,
-	}
-}
-
-// at returns the window's ith delivery.
-func (p *partition) at(i int) *delivery {
-	if i += p.head; i >= len(p.ring) {
-		i -= len(p.ring)
-	}
-	return &p.ring[i]
+	p.live, p.endLive = context.WithCancel(c.running)
+	p.handlers, p.abort = context.WithCancelCause(lifecycle.WithStopping(c.forced, p.live.Done()))
+	context.AfterFunc(p.handlers, p.endLive)
+	context.AfterFunc(p.live, p.drain)
+	return p
 }
 
 // take admits msg, unless it is nil, and returns the lowest ready delivery, if
@@ -100,200 +96,253 @@ func (p *partition) at(i int) *delivery {
 func (p *partition) take(msg *sarama.ConsumerMessage) (d *delivery, room bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if msg != nil && !p.draining {
+	if msg != nil {
 		p.admit(msg)
 	}
-	if len(p.ready) > 0 && p.ready[0].offset <= p.limit {
+	if len(p.ready) > 0 {
 		d = p.ready[0]
 		p.ready = slices.Delete(p.ready, 0, 1)
+		return d, false
 	}
-	return d, !p.draining && p.size < len(p.ring)
+	return nil, p.hasRoom()
+}
+
+// hasRoom lets a pool run up to buffer messages ahead of a slow one. It goes on
+// past those that are failing, until buffer of them are waiting.
+func (p *partition) hasRoom() bool {
+	if p.c.sub.Pool == nil {
+		return p.hasRoomInline()
+	}
+	buffer := p.c.cfg.Buffer
+	slowest := slices.IndexFunc(p.window, func(d *delivery) bool { return !d.parked })
+	if slowest < 0 && p.hasRoomForProbe() {
+		return true
+	}
+	return len(p.window) < buffer && (slowest < 0 || p.admitted-p.window[slowest].number < int64(buffer)) && p.progress.HasRoom()
 }
 
 func (p *partition) admit(msg *sarama.ConsumerMessage) {
-	d := p.at(p.size)
-	p.size++
-	d.msg, d.offset = msg, msg.Offset
-	if p.lowest < 0 {
-		p.lowest = d.offset
+	p.fetchErr = nil
+	if !p.progress.Read(msg.Offset) {
+		return
 	}
-	if len(msg.Key) > 0 && len(p.ring) > 1 {
+	if !p.c.claim(msg) {
+		p.progress.Finish(msg.Offset)
+		p.moved = true
+		return
+	}
+	d := p.spare
+	if d == nil {
+		d = new(delivery)
+	}
+	d.msg, d.original, d.offset, d.number = msg, *msg, msg.Offset, p.admitted
+	p.spare, p.window = nil, append(p.window, d)
+	p.admitted++
+	if p.c.sub.Pool != nil || p.c.deadLetters != nil {
 		d.key = string(msg.Key)
+	}
+	if p.c.sub.Pool == nil && len(p.window) > 1 {
+		return
+	}
+	if p.c.sub.Pool != nil && d.key != "" {
 		last := p.lastOfKey[d.key]
 		p.lastOfKey[d.key] = d
 		if last != nil {
-			last.follower = d
+			last.follower, d.parked = d, last.parked
 			return
 		}
 	}
 	p.ready = append(p.ready, d)
 }
 
-func (p *partition) makeReady(d *delivery) {
-	p.insertReady(d)
-	p.signal()
-}
+func byOffset(a, b *delivery) int { return cmp.Compare(a.offset, b.offset) }
 
 func (p *partition) insertReady(d *delivery) {
-	i, _ := slices.BinarySearchFunc(p.ready, d, func(a, b *delivery) int { return cmp.Compare(a.offset, b.offset) })
+	i, _ := slices.BinarySearchFunc(p.ready, d, byOffset)
 	p.ready = slices.Insert(p.ready, i, d)
-}
-
-func (p *partition) signal() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
 }
 
 // begin reports whether d may run now. If so, the caller owes a call of finish.
 func (p *partition) begin(d *delivery) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if d.offset > p.limit || p.s.handlers.Err() != nil {
+	if p.live.Err() != nil {
 		return false
 	}
 	d.running = true
 	p.running++
-	p.highest = max(p.highest, d.offset)
 	return true
 }
 
-// finish records how an attempt went. After a success d's slot may be reused.
-func (p *partition) finish(d *delivery, took time.Duration, err error) {
+// finish records how an attempt went. After a success, d may be used again.
+func (p *partition) finish(d *delivery, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	d.running = false
 	p.running--
-	if err == nil {
+	switch {
+	case err != nil && p.handlers.Err() != nil:
+		p.cutOff = append(p.cutOff, d.offset)
+	case err != nil && p.live.Err() != nil: // it is left to the next owner
+	case p.c.sub.Pool == nil:
+		p.finishInline(d, err)
+	case err == nil:
+		p.searching = p.searching && d != p.window[0]
 		p.complete(d)
-	} else {
-		d.err, d.took = err, took
-		d.attempts++
+	default:
+		p.searching = p.wantsProbes(d) // until another fails too
 		p.retryLater(d)
 	}
 	p.checkDrained()
 }
 
 func (p *partition) complete(d *delivery) {
-	d.done = true
 	p.finished++
+	p.progress.Finish(d.offset)
+	p.moved = true
+	i, _ := slices.BinarySearchFunc(p.window, d, byOffset)
+	p.window = slices.Delete(p.window, i, i+1)
 	if d.follower != nil {
-		p.makeReady(d.follower)
+		p.insertReady(d.follower)
 	} else if d.key != "" {
 		delete(p.lastOfKey, d.key)
 	}
-	for p.size > 0 && p.at(0).done {
-		p.next = p.at(0).offset + 1
-		*p.at(0) = delivery{}
-		p.size--
-		if p.head++; p.head == len(p.ring) {
-			p.head = 0
-		}
-		p.signal()
+	if d.parked {
+		park(d.follower, false)
+	}
+	*d, p.spare = delivery{}, d
+	notify(p.wake)
+}
+
+// park marks d and all that wait behind it.
+func park(d *delivery, parked bool) {
+	for ; d != nil; d = d.follower {
+		d.parked = parked
 	}
 }
 
 func (p *partition) retryLater(d *delivery) {
-	pause := p.s.cfg.backoff(d.attempts)
-	if p.draining {
-		pause = drainPause
-		if d.spent += pause + d.took; d.spent > drainRetries {
-			// Nothing above d can be committed now, so starting more is waste.
-			p.limit = min(p.limit, d.offset-1)
-			return
-		}
-	}
-	d.retry = time.AfterFunc(pause, func() {
+	park(d, true)
+	notify(p.wake)
+	d.retry = time.AfterFunc(p.c.cfg.pauseAfter(d.failures), func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		d.retry = nil
-		p.makeReady(d)
+		p.insertReady(d)
+		notify(p.wake)
 	})
 }
 
-// backoff is the pause after that many failed attempts.
-func (c ConsumerConfig) backoff(attempts int) time.Duration {
-	return time.Duration(min(math.Ldexp(float64(c.Backoff), attempts-1), float64(c.MaxBackoff)))
-}
-
-// drain starts nothing above the highest offset that has started.
 func (p *partition) drain() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.draining, p.limit = true, p.highest
-	for i := range p.size {
-		if d := p.at(i); d.retry != nil && d.retry.Stop() {
-			d.retry = nil
-			p.retryLater(d)
+	for _, d := range p.window {
+		if d.retry != nil {
+			d.retry.Stop()
 		}
 	}
 	p.checkDrained()
 }
 
 func (p *partition) checkDrained() {
-	if p.draining && !p.quiet && p.running == 0 && (p.size == 0 || p.at(0).offset > p.limit) {
+	if p.running == 0 && !p.quiet && p.live.Err() != nil {
 		p.quiet = true
 		close(p.drained)
 	}
 }
 
-func (p *partition) position() (next, committed int64) {
+// isBusy reports whether a drain still has handlers to wait for.
+func (p *partition) isBusy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.next, p.committed
+	return !p.quiet && p.handlers.Err() == nil
 }
 
-func (p *partition) setCommitted(offset int64) {
+// due returns what to commit, if the broker does not hold it yet.
+func (p *partition) due() (mark finished.Mark, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.committed = offset
+	mark = p.progress.Mark()
+	return mark, p.moved && !mark.Equal(p.committed) && !p.isReplaced()
 }
 
-// addWork counts as abandoned what a drain had to finish and no longer will.
+// isReplaced reports whether the topic was deleted and made again, so that the offsets name other messages.
+func (p *partition) isReplaced() bool {
+	now := p.c.cluster.View().Topics[p.topic].ID
+	return now != p.topicID && now != sarama.Uuid{} && p.topicID != sarama.Uuid{}
+}
+
+// forget is for a partition that no longer exists, and so has nothing to commit.
+func (p *partition) forget() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.moved, p.unread = false, false
+}
+
+func (p *partition) setCommitted(mark finished.Mark) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.committed, p.unread = mark, true
+}
+
+// isUnconfirmed reports whether there is something to commit, or to read back.
+func (p *partition) isUnconfirmed() bool {
+	_, due := p.due()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return due || p.unread && !p.isReplaced()
+}
+
+// confirm believes what the broker holds over what it has acknowledged, and
+// reports whether the two agree.
+func (p *partition) confirm(stored finished.Mark) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	agree := stored.Equal(p.committed)
+	p.committed, p.unread = stored, false
+	return agree
+}
+
 func (p *partition) addWork(w *lifecycle.Work) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	w.Running += p.running
 	w.Finished += p.finished
-	live := p.s.handlers.Err() == nil
-	for i := range p.size {
-		switch d := p.at(i); {
-		case d.done || d.running:
-		case live && d.offset <= p.limit:
-			w.Queued++
-		case d.offset <= p.highest:
-			w.Abandoned++
-		}
+	w.Abandoned += int64(len(p.cutOff))
+	if p.live.Err() == nil {
+		w.Queued += int64(len(p.window)) - p.running
 	}
 }
 
-// leftovers says what will be delivered again although a handler has seen it.
-// commitErr is why the latest commit failed, if one is outstanding.
+// leftovers names the work that was done or begun in vain. A message that has
+// merely failed is not among it. commitErr is why the latest commit failed.
 func (p *partition) leftovers(commitErr error) error {
+	mark, uncommitted := p.due()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var reasons []string
-	if p.next != p.committed {
-		reasons = append(reasons, fmt.Sprintf("offset %d was not committed (%v)", p.next, commitErr))
+	if uncommitted {
+		reasons = append(reasons, fmt.Sprintf("%s will be delivered again: offset %d was not committed (%v)",
+			span(max(p.committed.Offset(), 0), mark.High-1), mark.High, commitErr))
 	}
-	if d := p.at(0); p.size > 0 && d.offset <= p.highest {
-		if d.err != nil && !d.running {
-			reasons = append(reasons, fmt.Sprintf("offset %d failed (%v)", d.offset, d.err))
-		} else {
-			reasons = append(reasons, fmt.Sprintf("offset %d did not finish (%v)", d.offset, context.Cause(p.s.handlers)))
+	unfinished := slices.Clone(p.cutOff)
+	for _, d := range p.window {
+		if d.running {
+			unfinished = append(unfinished, d.offset)
 		}
+	}
+	if len(unfinished) > 0 {
+		reasons = append(reasons, fmt.Sprintf("%s will be delivered again: %d did not finish (%v)",
+			span(slices.Min(unfinished), slices.Max(unfinished)), len(unfinished), context.Cause(p.handlers)))
 	}
 	if len(reasons) == 0 {
 		return nil
 	}
-	from := max(p.lowest, p.committed)
-	again := fmt.Sprintf("offsets %d to %d will be delivered again", from, p.highest)
-	switch {
-	case p.highest < 0:
-		again = "the next owner starts at the newest offset"
-	case from == p.highest:
-		again = fmt.Sprintf("offset %d will be delivered again", from)
+	return fmt.Errorf("%s: %s", p.place, strings.Join(reasons, "; and "))
+}
+
+func span(from, to int64) string {
+	if from >= to {
+		return fmt.Sprint("offset ", from)
 	}
-	return fmt.Errorf("%s/%d: %s: %s", p.topic, p.id, again, strings.Join(reasons, ", and "))
+	return fmt.Sprintf("offsets %d to %d", from, to)
 }

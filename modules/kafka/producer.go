@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/kafka/internal/cluster"
 )
 
 // ErrStopped is returned for a message that was not taken because the
@@ -26,193 +28,220 @@ var (
 
 // A Producer sends messages. It is safe for concurrent use, and keeps the
 // order of the messages that one goroutine sends to one partition.
+//
+// Each partition has a queue of its own, so that trouble with one holds up no
+// other. sarama's own producer passes all messages through one channel.
 type Producer struct {
 	settings *settings
+	conf     *sarama.Config
 	log      *slog.Logger
-	client   client
-	async    sarama.AsyncProducer
+	// deadline is when the step will be forced, once the service is stopping.
+	deadline func() (time.Time, bool)
 
-	slots    chan struct{}                // one for each pending message
-	queue    chan *sarama.ProducerMessage // as large as slots, so a send never blocks
-	stopping chan struct{}                // closed with queue, under mu
-	flushed  chan struct{}                // closed when stopping, once nothing is pending
-	closed   chan struct{}                // closed when sarama has shut down
+	cluster *cluster.Cluster // set by start
+	wake    chan struct{}    // tells run that there may be something to do
+	flushed chan struct{}    // closed when stopping, once nothing is pending
+	ran     chan struct{}    // closed when run has returned
 
-	mu       sync.Mutex
-	refusal  error                                    // why no message is taken now
-	pending  map[*sarama.ProducerMessage]chan<- error // to the Send that waits, or nil
+	mu      sync.Mutex
+	refusal error // why no message is taken now
+	topics  map[string]*topic
+	lanes   int                     // of all topics
+	active  map[*lane]struct{}      // those that hold records
+	brokers map[string]*connections // by address
+	// identity is what a lane that needs one takes. It is nil while a new one is being fetched.
+	identity  *sarama.InitProducerIDResponse
+	stopBegan time.Time // of the service
+
+	pending  int
+	room     chan struct{} // closed when a message leaves the buffer; nil unless someone waits
 	sent     int64
 	lost     map[string]int64 // by topic: what failed with nobody waiting to hear it
+	unlogged map[string]loss
 	lastLoss error
 }
 
-func newProducer(s *settings, log *slog.Logger) *Producer {
+// A loss is messages to one topic that were given up, and why the last was.
+type loss struct {
+	count int
+	err   error
+}
+
+func newProducer(s *settings, log *slog.Logger, deadline func() (time.Time, bool)) *Producer {
 	return &Producer{
-		settings: s,
-		log:      log,
-		slots:    make(chan struct{}, s.producer.Buffer),
-		queue:    make(chan *sarama.ProducerMessage, s.producer.Buffer),
-		stopping: make(chan struct{}),
-		flushed:  make(chan struct{}),
-		closed:   make(chan struct{}),
-		refusal:  errNotStarted,
-		pending:  map[*sarama.ProducerMessage]chan<- error{},
-		lost:     map[string]int64{},
+		settings: s, conf: s.producerSarama, log: log, deadline: deadline, refusal: errNotStarted,
+		wake: make(chan struct{}, 1), flushed: make(chan struct{}), ran: make(chan struct{}),
+		topics: map[string]*topic{}, active: map[*lane]struct{}{}, brokers: map[string]*connections{},
+		lost: map[string]int64{}, unlogged: map[string]loss{},
 	}
 }
 
-// Send waits until the brokers have acknowledged msg, and then sets its
-// Partition, Offset and Timestamp. If ctx ends first, msg may still be sent.
+// Send waits until the brokers have acknowledged msg, and then sets its Partition
+// and Offset. After an error that is not a broker's refusal, msg may still be sent.
 func (p *Producer) Send(ctx context.Context, msg *sarama.ProducerMessage) error {
-	result := make(chan error, 1)
-	own, err := p.take(ctx, msg, result)
-	if err != nil {
+	return p.send(ctx, msg, &record{})
+}
+
+func (p *Producer) send(ctx context.Context, msg *sarama.ProducerMessage, r *record) error {
+	r.result = make(chan error, 1)
+	if err := p.take(ctx, msg, r); err != nil {
 		return err
 	}
+	var err error
 	select {
-	case err = <-result:
+	case err = <-r.result:
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
 	if err != nil {
 		return fmt.Errorf("kafka: send to %s: %w", msg.Topic, err)
 	}
-	msg.Partition, msg.Offset, msg.Timestamp = own.Partition, own.Offset, own.Timestamp
+	msg.Partition, msg.Offset, msg.Timestamp = r.msg.Partition, r.msg.Offset, r.msg.Timestamp
 	return nil
 }
 
-// Enqueue takes msg and sends it in the background; the bytes that it refers
-// to must not change afterwards. It waits only while the buffer is full. The
-// stop flushes the buffer. A message that cannot be sent is logged, counted as
-// abandoned, and named in the stop's report.
+// Enqueue takes a copy of msg and sends it in the background. It waits only while
+// the buffer is full. The stop flushes the buffer. A message that cannot be sent is
+// logged, counted as abandoned, and named in the stop's report.
 func (p *Producer) Enqueue(ctx context.Context, msg *sarama.ProducerMessage) error {
-	_, err := p.take(ctx, msg, nil)
-	return err
+	return p.take(ctx, msg, &record{})
 }
 
-// take queues a copy of msg, since sarama writes to what it is given.
-func (p *Producer) take(ctx context.Context, msg *sarama.ProducerMessage, result chan<- error) (*sarama.ProducerMessage, error) {
+// take fills r from msg, and queues it.
+func (p *Producer) take(ctx context.Context, msg *sarama.ProducerMessage, r *record) error {
 	if msg == nil {
-		return nil, errors.New("kafka: the message is nil")
+		return errors.New("kafka: the message is nil")
 	}
 	if err := checkTopic(msg.Topic); err != nil {
-		return nil, fmt.Errorf("kafka: %w", err)
+		return fmt.Errorf("kafka: %w", err)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, fmt.Errorf("kafka: send to %s: %w", msg.Topic, err)
+	err := ctx.Err()
+	if err == nil {
+		err = r.fill(msg, p.conf.Producer.Interceptors)
 	}
-	select {
-	case p.slots <- struct{}{}:
-	case <-p.stopping:
-		return nil, ErrStopped
-	case <-ctx.Done():
-		return nil, fmt.Errorf("kafka: send to %s: the buffer is full: %w", msg.Topic, ctx.Err())
+	for err == nil {
+		var room <-chan struct{}
+		if room, err = p.offer(r); room == nil {
+			break
+		}
+		select {
+		case <-room:
+		case <-ctx.Done():
+			err = fmt.Errorf("the buffer is full: %w", ctx.Err())
+		}
 	}
-	own := *msg
+	if err == nil || errors.Is(err, ErrStopped) || errors.Is(err, errNotStarted) {
+		return err
+	}
+	return fmt.Errorf("kafka: send to %s: %w", msg.Topic, err)
+}
+
+// offer queues r, or returns what to wait for before it is offered again.
+func (p *Producer) offer(r *record) (room <-chan struct{}, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.refusal != nil {
-		<-p.slots
 		return nil, p.refusal
 	}
-	p.pending[&own] = result
-	p.queue <- &own
-	return &own, nil
-}
-
-func (p *Producer) start(ctx context.Context) error {
-	return p.settings.kafka.connect(ctx, p.log, *p.settings.producerSarama, needs{}, func(c client) (err error) {
-		if p.async, err = sarama.NewAsyncProducerFromClient(c.Client); err != nil {
-			return err
-		}
-		p.client = c
-		go p.run()
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.refusal = nil
-		return nil
-	})
-}
-
-func (p *Producer) run() {
-	defer close(p.closed)
-	var results sync.WaitGroup
-	results.Go(func() {
-		for msg := range p.async.Successes() {
-			p.settle(msg, nil)
-		}
-	})
-	results.Go(func() {
-		for failure := range p.async.Errors() {
-			p.settle(failure.Msg, failure.Err)
-		}
-	})
-	for msg := range p.queue {
-		if p.client.dialer.closed.Err() == nil {
-			p.async.Input() <- msg
+	t, view := p.topic(r.msg.Topic), p.cluster.View()
+	if t.isMissing() && time.Since(view.At) < time.Second {
+		p.lookUp(t)
+		return nil, t.err
+	}
+	// Records keep their order behind those that are waiting for a partition.
+	to := t.unplaced
+	if to.pending == 0 && len(view.Topics[t.name].Partitions) > 0 {
+		if to, err = p.place(t, r, view); err != nil {
+			return nil, err
 		}
 	}
-	<-p.flushed // sarama drops its retries once it is closing
-	p.async.AsyncClose()
-	results.Wait()
-	p.client.close()
+	// A full buffer still has each lane's share, so that one which is stuck holds up no other.
+	if buffer := p.settings.producer.Buffer; p.pending >= buffer && to.pending >= buffer/max(p.lanes, len(p.topics)) {
+		if p.room == nil {
+			p.room = make(chan struct{})
+		}
+		return p.room, nil
+	}
+	r.accepted = time.Now()
+	p.pending++
+	p.push(to, r)
+	if limit := p.conf.Producer.MaxMessageBytes; r.size > limit && !r.alone {
+		p.settle(r, fmt.Errorf("its %d bytes are larger than Producer.MaxMessageBytes (%d): %w", r.size, limit, sarama.ErrMessageSizeTooLarge))
+	}
+	notify(p.wake)
+	return nil, nil
 }
 
-func (p *Producer) settle(msg *sarama.ProducerMessage, err error) {
-	p.mu.Lock()
-	result, ok := p.pending[msg]
-	if ok { // unless a forced stop has settled it
-		p.settleLocked(msg, err, result == nil)
+// settle ends a record's time in the buffer, if that is not over already.
+func (p *Producer) settle(r *record, err error) {
+	if r.settled {
+		return
 	}
-	p.mu.Unlock()
-	if ok && result == nil && err != nil {
-		p.log.Error("kafka message was not sent", "topic", msg.Topic, "error", err)
-	}
-}
-
-func (p *Producer) settleLocked(msg *sarama.ProducerMessage, err error, report bool) {
-	if err == nil {
+	r.settled = true
+	r.lane.pending--
+	p.pending--
+	switch topic := r.msg.Topic; {
+	case err == nil:
 		p.sent++
-	} else if report {
-		p.lost[msg.Topic]++
-		p.lastLoss = err
+	case r.result == nil || errors.Is(err, errForced):
+		p.lost[topic]++
+		p.unlogged[topic], p.lastLoss = loss{p.unlogged[topic].count + 1, err}, err
 	}
-	if result := p.pending[msg]; result != nil {
-		result <- err
+	if r.result != nil {
+		r.result <- err
 	}
-	delete(p.pending, msg)
-	<-p.slots
-	if p.refusal != nil && len(p.pending) == 0 {
+	p.makeRoom()
+	if p.refusal != nil && p.pending == 0 {
 		close(p.flushed)
 	}
+}
+
+func (p *Producer) makeRoom() {
+	if p.room != nil {
+		close(p.room)
+		p.room = nil
+	}
+}
+
+// idleRefresh is how soon a producer in no trouble learns of a new partition.
+const idleRefresh = 20 * time.Second
+
+func (p *Producer) start(ctx context.Context) error {
+	conf, err := p.settings.reach(ctx, p.log, *p.conf, needs{identity: p.settings.idempotent})
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cluster, p.refusal = cluster.Open(conf, p.settings.kafka.Brokers, idleRefresh, func() { notify(p.wake) }), nil
+	go p.run()
+	return nil
 }
 
 func (p *Producer) stop(ctx context.Context) error {
 	p.mu.Lock()
 	p.refusal = ErrStopped
-	close(p.stopping)
-	close(p.queue)
-	if len(p.pending) == 0 {
+	p.makeRoom()
+	if p.pending == 0 {
 		close(p.flushed)
 	}
 	p.mu.Unlock()
+	notify(p.wake)
 
 	select {
 	case <-p.flushed:
 	case <-ctx.Done():
 	}
 	p.mu.Lock()
-	for msg := range p.pending {
-		p.settleLocked(msg, errForced, true)
+	for l := range p.active {
+		for _, r := range l.records {
+			p.settle(r, errors.Join(errForced, l.err))
+		}
 	}
 	err := p.losses()
 	p.mu.Unlock()
-
-	p.client.dialer.close()
-	select {
-	case <-p.closed:
-	case <-ctx.Done():
-	}
+	p.cluster.Close()
+	<-p.ran
 	return err
 }
 
@@ -230,9 +259,14 @@ func (p *Producer) losses() error {
 func (p *Producer) work() lifecycle.Work {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	w := lifecycle.Work{Queued: int64(len(p.pending)), Finished: p.sent}
+	w := lifecycle.Work{Queued: int64(p.pending), Finished: p.sent}
 	for _, n := range p.lost {
 		w.Abandoned += n
+	}
+	for l := range p.active {
+		if i := slices.IndexFunc(l.records, func(r *record) bool { return !r.settled }); i >= 0 {
+			w.Stalled = max(w.Stalled, time.Since(l.records[i].accepted).Truncate(time.Second))
+		}
 	}
 	return w
 }

@@ -41,15 +41,7 @@ func TestTheStopFlushesInOrder(t *testing.T) {
 		check(p.Enqueue(t.Context(), numbered(b.topic, n)))
 	}
 	haltCleanly(t, app)
-	stored := b.read(b.topic)
-	if len(stored) != total {
-		t.Fatalf("%d messages are stored, want %d", len(stored), total)
-	}
-	for n, msg := range stored {
-		if number(msg) != n {
-			t.Fatalf("offset %d holds message %d", n, number(msg))
-		}
-	}
+	b.wantStored(b.topic, total)
 }
 
 func TestAMessageSentDuringTheStopIsStoredOrRefused(t *testing.T) {
@@ -113,7 +105,7 @@ func TestTheCallersContextBoundsAWaitForAFrozenBroker(t *testing.T) {
 	if err := p.Enqueue(ctx, numbered(b.topic, 1)); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("Enqueue on a full buffer returned %v", err)
 	}
-	haltWith(t, app, producerStep, lifecycle.Forced, "1 to orders")
+	haltCleanly(t, app) // both callers were told
 }
 
 func TestSendingBeforeTheStartIsAnError(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.uber.org/fx"
 
+	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/kafka"
@@ -146,10 +147,10 @@ func TestAHandlerIsCancelledWhenTheGroupCannotBeHeard(t *testing.T) {
 	b := newFaultyBroker(t)
 	b.produce(0, 1, 1)
 	handler, entered := untilCancelled(0)
-	app := b.consume(handler, set("session_timeout", "3s"))
+	app := b.consume(handler, set("session_timeout", "6s"), config.Set("shutdown.timeout", "10s"))
 	ctx := await(t, "the message", entered)
 	b.freeze()
 	await(t, "the handler to be cancelled", ctx.Done())
-	wantText(t, context.Cause(ctx).Error(), "has not answered for 3s")
-	haltWith(t, app, consumerStep, lifecycle.Failed, "offset 0 will be delivered again", "did not leave group billing")
+	wantText(t, context.Cause(ctx).Error(), "has not answered for 6s")
+	haltWith(t, app, consumerStep, lifecycle.Forced, "offset 0 will be delivered again", "did not leave group billing")
 }

@@ -53,7 +53,7 @@ func roundTrip(t *testing.T, addr string, opts ...fx.Option) {
 	t.Helper()
 	var p *kafka.Producer
 	b, l := secured(t, addr), newLedger(t)
-	app := b.consume(l.record(succeed), fx.Populate(&p), config.Set("kafka.start_timeout", "1m"), fx.Options(opts...))
+	app := b.consume(l.record(succeed), fx.Populate(&p), config.Set("kafka.start_timeout", "1m"), config.Set("kafka.create_topics", "true"), fx.Options(opts...))
 	check(p.Send(t.Context(), numbered(b.topic, 0)))
 	l.await(1)
 	haltCleanly(t, app)

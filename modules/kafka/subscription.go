@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -13,8 +14,10 @@ import (
 )
 
 // A Handler does the work for one message, and returns nil once that work is
-// safe. After an error or a panic it is called again with the same message.
-// A crash delivers messages again, so a second call must be harmless.
+// safe. After an error or a panic it is called again with the same message; see
+// [Permanent] for an error that no retry can mend.
+// A crash delivers messages again, so a second call must be harmless. It may set
+// the fields of msg, but must not write into their bytes.
 //
 // ctx stays live through a graceful stop or rebalance, which
 // [lifecycle.Stopping] announces. It is cancelled when the stop is forced or
@@ -37,7 +40,9 @@ type Subscription struct {
 	// Handler is called for every message. Partitions are handled side by side.
 	Handler Handler
 	// Pool, if set, handles a partition's messages side by side too, except
-	// that those with one key keep their order. Without it they run one by one.
+	// that those with one key keep their order. Without it they run one by one,
+	// in order, except that with a dead-letter topic one that has failed for 3 s can be
+	// overtaken by another key.
 	Pool Pool
 }
 
@@ -47,20 +52,20 @@ type Consumers struct {
 	source    *config.Source
 	settings  *settings
 
-	mu    sync.Mutex
-	names map[string]bool
+	mu  sync.Mutex
+	all map[string]*consumer
 }
 
-var subscriptionName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]*$`)
+var validName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]*$`)
 
 // Add makes the step kafka.consumer.NAME. Call it from a constructor or an fx.Invoke.
 func (cs *Consumers) Add(sub Subscription) error {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	switch {
-	case !subscriptionName.MatchString(sub.Name):
+	case !validName.MatchString(sub.Name):
 		return fmt.Errorf("kafka: %q cannot name a subscription; use letters, digits, '_' and '-'", sub.Name)
-	case cs.names[sub.Name]:
+	case cs.all[sub.Name] != nil:
 		return fmt.Errorf("kafka: there are two subscriptions named %s; rename one", sub.Name)
 	case sub.Handler == nil:
 		return fmt.Errorf("kafka: subscription %s has no Handler", sub.Name)
@@ -68,21 +73,22 @@ func (cs *Consumers) Add(sub Subscription) error {
 		return fmt.Errorf("kafka: subscription %s comes after the start; add it from a constructor or an fx.Invoke", sub.Name)
 	}
 
-	key := consumerSection + sub.Name
-	c := &consumer{sub: sub, cfg: consumerDefaults(sub), kafka: cs.settings.kafka, log: cs.container.Logger().With("step", key)}
+	s := cs.settings
+	step, key := s.step+".consumer."+sub.Name, s.section+".consumer."+sub.Name
+	c := &consumer{sub: sub, key: key, cfg: consumerDefaults(sub), settings: s, log: cs.container.Logger().With("step", step), held: map[place]*partition{}}
 	err := cs.source.Decode(key, &c.cfg)
 	if err != nil {
 		return err
 	}
-	if c.conf, err = c.kafka.sarama(cs.source, key, c.cfg.tune); err != nil {
+	if c.conf, c.cooperative, err = s.consumerSarama(cs.source, key, c.cfg); err != nil {
 		return err
 	}
 	if c.cfg.DeadLetterTopic != "" {
-		c.deadLetters = newProducer(cs.settings, c.log)
+		c.deadLetters = newProducer(s, c.log, func() (time.Time, bool) { return cs.container.Deadline(step) })
 	}
-	cs.names[sub.Name] = true
+	cs.all[sub.Name] = c
 	cs.container.Append(lifecycle.Hook{
-		Name:        key,
+		Name:        step,
 		Stage:       lifecycle.Consumer,
 		Independent: true,
 		Lease:       c.conf.Consumer.Group.Rebalance.Timeout,

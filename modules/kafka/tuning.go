@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,65 +14,73 @@ import (
 const (
 	// retryPause is the pause before a request to Kafka is repeated.
 	retryPause = 250 * time.Millisecond
-	// fetchWait is short because sarama waits for the fetch in flight before
-	// it commits, heartbeats or gives up a partition.
+	// fetchWait is short because sarama hands a partition to a new reader only
+	// when the fetch in flight has returned.
 	fetchWait = 100 * time.Millisecond
 )
 
-// sarama builds the library's configuration for the step key: the settings
-// first, then the app's adjustments, then what the guarantees rest on.
-func (c Config) sarama(src *config.Source, key string, tune func(*sarama.Config)) (*sarama.Config, error) {
+// sarama builds the library's configuration for the section key: the settings
+// first, and then the app's adjustments.
+func (s *settings) sarama(src *config.Source, key string, tune func(*sarama.Config)) *sarama.Config {
 	conf := sarama.NewConfig()
-	conf.ClientID = c.ClientID
-	conf.Version, _ = sarama.ParseKafkaVersion(c.Version) // Validate has parsed it
+	conf.ClientID = s.kafka.ClientID
+	conf.Version, _ = sarama.ParseKafkaVersion(s.kafka.Version) // Validate has parsed it
 	conf.Net.DialTimeout = 5 * time.Second
-	conf.Metadata.Full = false
-	conf.Metadata.Retry.Backoff = retryPause
-	c.SASL.tune(conf)
+	s.kafka.SASL.tune(conf)
 	tune(conf)
-
-	src.Apply(section, conf)
+	src.Apply(s.section, conf)
 	src.Apply(key, conf)
+	return conf
+}
 
-	conf.Producer.Return.Successes = true
-	conf.Producer.Return.Errors = true
-	conf.Consumer.Return.Errors = true
-	conf.Consumer.Offsets.AutoCommit.Enable = false // its failures cannot be seen, so sessions commit
+func (s *settings) tuneProducer(src *config.Source) error {
+	key := s.section + ".producer"
+	conf := s.sarama(src, key, func(conf *sarama.Config) {
+		conf.Producer.RequiredAcks, conf.Producer.Idempotent = sarama.WaitForAll, s.producer.Idempotent
+		// Java's and franz-go's default, so a key has one partition whoever sends it.
+		conf.Producer.Partitioner = sarama.NewMurmur2Partitioner
+		_ = conf.Producer.Compression.UnmarshalText([]byte(s.producer.Compression)) // Validate has parsed it
+		conf.Producer.Retry.Backoff = retryPause
+		// A request that is lost must leave a stop the time for another.
+		conf.Producer.Timeout, conf.Net.ReadTimeout, conf.Net.WriteTimeout = 5*time.Second, 10*time.Second, 10*time.Second
+	})
+	if conf.Producer.Transaction.ID != "" {
+		return fmt.Errorf("settings %s: transactions are not supported; leave Producer.Transaction.ID empty", key)
+	}
+	// Brokers take an identity only with every replica's acknowledgement. The
+	// field is cleared because sarama would hold it against limits of its own producer.
+	s.idempotent = conf.Producer.Idempotent && conf.Producer.RequiredAcks == sarama.WaitForAll
+	s.producerSarama, conf.Producer.Idempotent = conf, false
 	if err := conf.Validate(); err != nil {
-		return nil, fmt.Errorf("settings %s: %w", key, err)
+		return fmt.Errorf("settings %s: %w", key, err)
 	}
-	if key == producerSection && conf.Producer.Transaction.ID != "" {
-		return nil, fmt.Errorf("settings %s: transactions are not supported; leave Producer.Transaction.ID empty", key)
-	}
-	if key != producerSection && conf.Consumer.Fetch.Max > 0 {
-		return nil, fmt.Errorf("settings %s: sarama skips a message that is larger than Consumer.Fetch.Max; leave that 0", key)
-	}
-	group := conf.Consumer.Group.Rebalance
-	if slices.ContainsFunc(append(group.GroupStrategies, group.Strategy), isCooperative) { // sarama still obeys Strategy
-		return nil, fmt.Errorf("settings %s: cooperative rebalancing is not supported; use the range, round-robin or sticky strategy", key)
-	}
-	return conf, nil
+	return nil
 }
 
-// isCooperative reports whether s would take partitions away in mid-session,
-// where there is no chance to finish and commit their messages.
-func isCooperative(s sarama.BalanceStrategy) bool {
+func (s *settings) consumerSarama(src *config.Source, key string, cfg ConsumerConfig) (conf *sarama.Config, cooperative bool, err error) {
+	conf = s.sarama(src, key, func(conf *sarama.Config) {
+		conf.Metadata.AllowAutoTopicCreation = s.kafka.CreateTopics
+		cfg.tune(conf)
+	})
+	conf.Consumer.Return.Errors, conf.Producer.Idempotent = true, false
+	rebalance := &conf.Consumer.Group.Rebalance
+	if rebalance.Strategy != nil { // sarama still obeys the deprecated field
+		rebalance.GroupStrategies, rebalance.Strategy = []sarama.BalanceStrategy{rebalance.Strategy}, nil
+	}
+	cooperative = !slices.ContainsFunc(rebalance.GroupStrategies, isEagerOnly)
+	if err = conf.Validate(); err == nil && conf.Consumer.Fetch.Max > 0 {
+		err = errors.New("sarama skips a message that is larger than Consumer.Fetch.Max; leave that 0")
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("settings %s: %w", key, err)
+	}
+	return conf, cooperative, nil
+}
+
+// isEagerOnly reports whether s may give a partition to one member while another still holds it.
+func isEagerOnly(s sarama.BalanceStrategy) bool {
 	p, ok := s.(sarama.RebalanceProtocolBalanceStrategy)
-	return ok && slices.Contains(p.SupportedProtocols(), sarama.RebalanceProtocolCooperative)
-}
-
-func (c ProducerConfig) tune(conf *sarama.Config) {
-	conf.Producer.RequiredAcks = sarama.WaitForAll
-	conf.Net.MaxOpenRequests = 1 // so that a retry cannot overtake
-	// Java's and franz-go's default, so a key has one partition whoever sends it.
-	conf.Producer.Partitioner = sarama.NewMurmur2Partitioner
-	_ = conf.Producer.Compression.UnmarshalText([]byte(c.Compression)) // Validate has parsed it
-
-	// A message fails as soon as a search for its leader does, whatever
-	// retries it has left, so both have to last.
-	retries := max(1, int(c.RetryFor/retryPause))
-	conf.Producer.Retry.Max, conf.Producer.Retry.Backoff = retries, retryPause
-	conf.Metadata.Retry.Max = retries
+	return !ok || !slices.Contains(p.SupportedProtocols(), sarama.RebalanceProtocolCooperative)
 }
 
 func (c ConsumerConfig) tune(conf *sarama.Config) {
@@ -85,7 +94,12 @@ func (c ConsumerConfig) tune(conf *sarama.Config) {
 	conf.Consumer.Group.Heartbeat.Interval = c.Heartbeat
 	conf.Consumer.Group.Session.Timeout = c.SessionTimeout
 	conf.Consumer.Group.Rebalance.Timeout = c.RebalanceTimeout
-	conf.Consumer.Group.Rebalance.Retry.Backoff = retryPause / 5
+	switch strategies := &conf.Consumer.Group.Rebalance.GroupStrategies; c.Rebalance {
+	case "both":
+		*strategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategyCooperativeSticky(), sarama.NewBalanceStrategyRange()}
+	case "cooperative":
+		*strategies = []sarama.BalanceStrategy{sarama.NewBalanceStrategyCooperativeSticky()}
+	}
 	// A join is answered only when every other member has finished its messages.
 	conf.Net.ReadTimeout = c.RebalanceTimeout + 5*time.Second
 }

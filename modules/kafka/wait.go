@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,13 +16,18 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// A throttle keeps an outage from flooding the log. It is for one goroutine.
-type throttle struct{ last time.Time }
+// A throttle keeps an outage from flooding the log. It is safe for concurrent use.
+type throttle struct{ last atomic.Pointer[time.Time] }
 
 func (t *throttle) allow() bool {
-	if time.Since(t.last) < 5*time.Second {
-		return false
+	last := t.last.Load()
+	return (last == nil || time.Since(*last) >= 5*time.Second) && t.last.CompareAndSwap(last, new(time.Now()))
+}
+
+// notify leaves a token in c, which has room for one.
+func notify(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
-	t.last = time.Now()
-	return true
 }

@@ -10,7 +10,7 @@ import (
 
 // realServers returns the settings for the servers that test/servers has started.
 func realServers() []string {
-	env := []string{"LASTCALL_ADMIN_ADDR=127.0.0.1:0", "LASTCALL_NACOS_ADVERTISE_IP=127.0.0.1"}
+	env := []string{"LASTCALL_ADMIN_ADDR=127.0.0.1:0", "LASTCALL_NACOS_ADVERTISE_IP=127.0.0.1", "LASTCALL_KAFKA_CREATE_TOPICS=true"}
 	for setting, variable := range map[string]string{
 		"KAFKA_BROKERS": "KAFKA", "NACOS_ADDRS": "NACOS", "ZOOKEEPER_ADDRS": "ZOOKEEPER", "REDIS_ADDRS": "REDIS", "SQL_DRIVER": "SQL_DRIVER", "SQL_DSN": "SQL_DSN",
 	} {

@@ -68,12 +68,20 @@ func TestTheDrillFileIsRead(t *testing.T) {
 
 // A key that no module reads would fail the plan.
 func TestEverySettingIsStillKnown(t *testing.T) {
-	t.Setenv("LASTCALL_CONFIG", v1+"lastcall.yaml")
+	for _, file := range []string{"lastcall.yaml", "lastcall-more.yaml"} {
+		t.Run(file, func(t *testing.T) {
+			t.Setenv("LASTCALL_CONFIG", v1+file)
+			planEveryModule(t)
+		})
+	}
+}
+
+func planEveryModule(t *testing.T) {
 	var c *lifecycle.Container
 	nothing := func(context.Context) error { return nil }
 	fxtest.New(t, fx.NopLogger, lifecycle.Module(), fx.Populate(&c),
 		admin.Module(), httpserver.Module(), grpcserver.Module(), nacos.Module(), zookeeper.Module(), client.Module("billing"), workerpool.Module("biz"),
-		jobs.Module(), kafka.Module(), sqldb.Module(), sqldb.Named("reports"), redis.Module(), redis.Named("cache"),
+		jobs.Module(), kafka.Module(), kafka.Named("audit"), sqldb.Module(), sqldb.Named("reports"), redis.Module(), redis.Named("cache"),
 		fx.Invoke(func(s *jobs.Scheduler, consumers *kafka.Consumers) {
 			must(0, s.Add(jobs.Job{Name: "hourly", Run: nothing}))
 			must(0, s.Add(jobs.Job{Name: "nightly", Run: nothing}))
