@@ -21,7 +21,7 @@ If the app would not build afterwards, every file is put back.
 
 The modules are:
   ` + names + `
-pool, sql, redis and client take a name, as in pool:mail.`,
+pool, kafka, sql, redis and client take a name, as in pool:mail.`,
 		Example: `  scaffold add lifecycle                       a safe stop for the hooks that the app has
   scaffold add admin nacos --dry-run
   scaffold add sql:reports --db mysql --at cmd/api/main.go`,

@@ -32,7 +32,7 @@ var kinds = []kind{
 	{name: "http", pkg: "modules/httpserver", section: "http", provides: "*net/http.ServeMux"},
 	{name: "nacos", pkg: "modules/nacos", section: "nacos", registry: true, since: "readback.go"},
 	{name: "pool", pkg: "modules/workerpool", section: "pool", named: "Module", sample: "biz"},
-	{name: "kafka", pkg: "modules/kafka", section: "kafka"},
+	{name: "kafka", pkg: "modules/kafka", section: "kafka", named: "Named", since: "internal/finished"},
 	{name: "sql", pkg: "modules/sqldb", section: "sql", named: "Named", provides: "*database/sql.DB"},
 	{name: "redis", pkg: "modules/redis", section: "redis", named: "Named", provides: "github.com/redis/go-redis/v9.UniversalClient"},
 	{name: "grpc", pkg: "modules/grpcserver", section: "grpc", provides: "*google.golang.org/grpc.Server"},
@@ -66,7 +66,7 @@ func parse(word string) (module, error) {
 	case i < 0:
 		problem = fmt.Sprintf("unknown module %q; choose from %s", name, strings.Join(Names(), ", "))
 	case named && kinds[i].named == "":
-		problem = fmt.Sprintf("an app has only one %s; pool, sql, redis and client take a name", name)
+		problem = fmt.Sprintf("an app has only one %s; pool, kafka, sql, redis and client take a name", name)
 	case named && !validName.MatchString(instance):
 		problem = fmt.Sprintf("%q cannot name a %s; use up to 63 letters, digits, '_' and '-'", instance, name)
 	default:

@@ -82,7 +82,7 @@ func TestAnAppOnPostgresRunsOnSQLiteAsTheAdviceSays(t *testing.T) {
 func TestEveryModuleAddsUpToAnAppThatHasAPlan(t *testing.T) {
 	t.Parallel()
 	dir := writeShop(t, t.TempDir())
-	shell.Run(t, dir, "add admin httpserver,grpc nacos pool kafka sql:a redis redis:b client:billing jobs --runtime "+shell.Checkout, 0)
+	shell.Run(t, dir, "add admin httpserver,grpc nacos pool kafka kafka:audit sql:a redis redis:b client:billing jobs --runtime "+shell.Checkout, 0)
 	shell.Run(t, dir, "add zookeeper", 0)
 	shell.ReplaceIn(t, dir, "lastcall.yaml", "# registry", "registry")
 	out := shell.Run(t, dir, "graph", 0)
@@ -121,7 +121,7 @@ func TestAddRefusesWhatItCannotDo(t *testing.T) {
 	for args, want := range map[string]string{
 		"add":                  "choose from lifecycle, admin",
 		"add reddis":           `unknown module "reddis"`,
-		"add kafka:b":          "only one kafka",
+		"add nacos:b":          "only one nacos",
 		`add pool:a"b`:         "cannot name a pool",
 		"add redis --db mysql": "no effect without sql",
 		"add sql --db oracle":  "choose from postgres",
