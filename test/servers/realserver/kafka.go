@@ -28,6 +28,9 @@ func prepareKafka(ctx context.Context, s *Server) (l launch, err error) {
 	if s.port, err = s.reserve(1, 2); err != nil {
 		return l, err
 	}
+	if node := s.opts.kafkaNode; node != nil {
+		return node.prepare(ctx, s)
+	}
 	served := fmt.Sprintf("CLIENT://%s,INTERNAL://%s", s.Addr(), loopback(s.port+1))
 	controller := loopback(s.port + 2)
 	protocol, security := kafkaSecurity(s)
@@ -43,7 +46,6 @@ func prepareKafka(ctx context.Context, s *Server) (l launch, err error) {
 		"log.dirs=data",
 		"num.partitions=4",
 		"group.initial.rebalance.delay.ms=0",
-		"group.min.session.timeout.ms=1000",
 		"offsets.topic.num.partitions=1",
 		"offsets.topic.replication.factor=1",
 		"transaction.state.log.num.partitions=1",
@@ -58,7 +60,13 @@ func prepareKafka(ctx context.Context, s *Server) (l launch, err error) {
 		return l, err
 	}
 
-	java := s.java(filepath.Join(cache(kafkaDir), "libs", "*"))
+	return formatKafka(ctx, s, s.java(KafkaClassPath()))
+}
+
+// KafkaClassPath holds Kafka's Java client too.
+func KafkaClassPath() string { return filepath.Join(cache(kafkaDir), "libs", "*") }
+
+func formatKafka(ctx context.Context, s *Server, java []string) (l launch, err error) {
 	format := []string{"kafka.tools.StorageTool", "format", "--config", "server.properties", "--cluster-id", "bGFzdGNhbGwtdGVzdGluZw"}
 	if password := s.opts.Password; password != "" {
 		if strings.ContainsAny(password, `"\,=[]`) {

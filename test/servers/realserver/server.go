@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -54,6 +55,7 @@ type Options struct {
 	Config []string
 
 	sentinelOf *Server
+	kafkaNode  *kafkaNode
 }
 
 // Server is one running server, with a directory and ports of its own. Its
@@ -147,6 +149,16 @@ func (s *Server) Kill() error {
 	}
 	defer func() { s.proc = nil }()
 	return s.proc.kill()
+}
+
+// Stop asks the server to shut down with SIGTERM, as a rolling restart does, and
+// waits until it is gone.
+func (s *Server) Stop(ctx context.Context) error {
+	if s.proc == nil {
+		return nil
+	}
+	s.proc.ask(syscall.SIGTERM)
+	return errors.Join(await(ctx, func(context.Context) bool { return s.proc.exited() }), s.Kill())
 }
 
 // Freeze stops the server's processes with SIGSTOP. The kernel still accepts

@@ -42,13 +42,17 @@ func ForTest(t testing.TB, kind Kind, opts Options) *Server {
 	if err != nil {
 		t.Fatal(err)
 	}
+	s.closeAfter(t)
+	return s
+}
+
+func (s *Server) closeAfter(t testing.TB) {
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the log of %s at %s ends:\n%s", kind, s.Addr(), tail(s.Log()))
+			t.Logf("the log of %s at %s ends:\n%s", s.kind, s.Addr(), tail(s.Log()))
 		}
 		if err := s.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	return s
 }
