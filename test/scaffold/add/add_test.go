@@ -202,10 +202,9 @@ func TestUpgradeRefreshesTheCopyAndSparesEdits(t *testing.T) {
 	shell.Write(t, lib, library.SumFile, shell.Read(t, lib, library.SumFile)+library.Sum([]byte("package lifecycle\n"))+"  lifecycle/gone.go\n")
 	shell.Write(t, lib, "lifecycle/gone.go", "package lifecycle\r\n") // as git on Windows leaves it
 	shell.Must(t, os.RemoveAll(filepath.Join(lib, "modules/jobs")))
-	shell.ReplaceIn(t, dir, "go.mod", "go.uber.org/fx v1.24.0", "go.uber.org/fx v1.23.0")
-
 	shell.Must(t, os.Remove(filepath.Join(lib, "modules/nacos/readback.go")))
 	shell.Match(t, harmless(t, dir, "add nacos", 1), `too old for nacos; run "scaffold upgrade" first`)
+	shell.ReplaceIn(t, dir, "go.mod", "go.uber.org/fx v1.24.0", "go.uber.org/fx v1.23.0")
 
 	shell.Write(t, lib, "lifecycle/wait.go", older+"// mine\n")
 	shell.Match(t, harmless(t, dir, "upgrade", 1), `overwrite your edits to:\s+third_party/lastcall/lifecycle/wait.go\n`)
