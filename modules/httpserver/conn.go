@@ -29,6 +29,9 @@ const (
 	settledAfter = time.Second
 )
 
+// sameCall is how close together the wait takes two requests for one.
+const sameCall = 10 * time.Millisecond
+
 type connKey struct{}
 
 // A conn hangs up during the drain if no request comes. It does so by a read
@@ -40,6 +43,11 @@ type conn struct {
 	unanswered  atomic.Bool // bytes have come since the last write
 	timedWrites atomic.Bool // it has had a deadline for writes
 	requests    atomic.Uint32
+
+	// The last request that the wait was told of. Only HTTP/1 uses these, and its
+	// requests come one by one.
+	notedAgent string
+	notedUntil time.Duration // from the accept
 
 	mu       sync.Mutex // guards the rest
 	draining bool
@@ -93,6 +101,18 @@ func (c *conn) observe(nc net.Conn, state http.ConnState) {
 			c.setPhase(idle)
 		}
 	}
+}
+
+// repeats reports whether an HTTP/1 request follows one from the same agent so
+// closely that the wait would count the two as one call. Such a request is spared
+// the lookup in the table of callers, which costs a busy server 2% of its rate.
+func (c *conn) repeats(agent string) bool {
+	now := time.Since(c.accepted)
+	if now < c.notedUntil && agent == c.notedAgent {
+		return true
+	}
+	c.notedAgent, c.notedUntil = agent, now+sameCall
+	return false
 }
 
 func (c *conn) enter(p phase) {

@@ -43,12 +43,16 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 1 {
 		c.enter(busy) // net/http reports no StateActive for a request that it had already buffered
 	}
-	caller := wire.Caller(c.LocalAddr(), c.RemoteAddr(), r.Header["User-Agent"], r.Header[wire.FailsOver])
-	isProbe := slices.Contains(h.probePaths, r.URL.Path) || strings.HasPrefix(caller.Client, "kube-probe/")
-	if !isProbe {
-		h.arrived(caller)
+	var agent string
+	if values := r.Header["User-Agent"]; len(values) > 0 {
+		agent = values[0]
 	}
-	if h.container.Withdrawn() {
+	isProbe := slices.Contains(h.probePaths, r.URL.Path) || strings.HasPrefix(agent, "kube-probe/")
+	withdrawn := h.container.Withdrawn()
+	if !isProbe && (withdrawn || r.ProtoMajor != 1 || !c.repeats(agent)) {
+		h.arrived(wire.Caller(c.LocalAddr(), c.RemoteAddr(), r.Header["User-Agent"], r.Header[wire.FailsOver]))
+	}
+	if withdrawn {
 		if shouldClose(r, c) {
 			w.Header().Set("Connection", "close")
 		}
@@ -61,10 +65,16 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer h.leave()
 	if !isProbe {
 		if lap := h.meter.Begin(r.Context(), c.requests.Add(1)-1); lap != nil {
-			defer lap.End()
-			*r = *r.WithContext(lap) // in place: net/http deletes the uploads of its own Request only
+			h.serveTimed(w, r, lap)
+			return
 		}
 	}
+	h.next.ServeHTTP(w, r)
+}
+
+func (h *handler) serveTimed(w http.ResponseWriter, r *http.Request, lap *pace.Lap) {
+	defer lap.End()
+	*r = *r.WithContext(lap) // in place: net/http deletes the uploads of its own Request only
 	h.next.ServeHTTP(w, r)
 }
 
