@@ -132,6 +132,11 @@ func (p *Pool) admit(ctx context.Context, j job) error {
 		p.mu.Unlock()
 		return nil
 	}
+	return p.admitWhenFull(ctx, j)
+}
+
+// admitWhenFull is apart from admit, whose few lines would pay for these defers.
+func (p *Pool) admitWhenFull(ctx context.Context, j job) error {
 	if p.config.WhenFull == Reject {
 		p.mu.Unlock()
 		return ErrFull
