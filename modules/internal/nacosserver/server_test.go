@@ -100,9 +100,6 @@ func connect(t *testing.T, addr string, cfg constant.ClientConfig) sdk {
 	}
 	c := sdk{proxy, t, cache, sync.OnceFunc(proxy.CloseClient)}
 	t.Cleanup(c.close)
-	// Just after it connects, the SDK replays in the background whatever has been
-	// registered by then. A round trip lets it find nothing.
-	c.expect("unknown", group, "")
 	return c
 }
 
@@ -115,7 +112,15 @@ func (c sdk) must(ok bool, err error) {
 
 func (c sdk) expect(service, group, clusters string, want ...uint64) {
 	c.t.Helper()
+	c.insist(func() {}, service, group, clusters, want...)
+}
+
+// insist repeats a change until it shows. At some time after it has connected, the SDK
+// replays in the background what is registered by then, and that can land after the change.
+func (c sdk) insist(change func(), service, group, clusters string, want ...uint64) {
+	c.t.Helper()
 	apptest.Eventually(c.t, fmt.Sprintf("%s in %s, clusters %q, has the ports %v", service, group, clusters, want), func() bool {
+		change()
 		list, err := c.QueryInstancesOfService(service, group, clusters, 0, false)
 		if err != nil {
 			c.t.Fatal(err)
@@ -144,8 +149,7 @@ func TestAnInstanceIsListedUntilItIsDeregistered(t *testing.T) {
 	c := connect(t, addr, constant.ClientConfig{})
 	c.must(c.RegisterInstance(service, group, instance(1, "")))
 	c.expect(service, group, "", 1)
-	c.must(c.DeregisterInstance(service, group, instance(1, "")))
-	c.expect(service, group, "")
+	c.insist(func() { c.must(c.DeregisterInstance(service, group, instance(1, ""))) }, service, group, "")
 }
 
 func TestInstancesGoWithTheirConnection(t *testing.T) {
@@ -194,10 +198,8 @@ func TestAConnectionHoldsOneInstanceOfAService(t *testing.T) {
 	addr, service := strictSetup(t)
 	c := connect(t, addr, named)
 	c.must(c.RegisterInstance(service, group, instance(1, "")))
-	c.must(c.RegisterInstance(service, group, instance(2, "")))
-	c.expect(service, group, "", 2)
-	c.must(c.DeregisterInstance(service, group, instance(1, "")))
-	c.expect(service, group, "")
+	c.insist(func() { c.must(c.RegisterInstance(service, group, instance(2, ""))) }, service, group, "", 2)
+	c.insist(func() { c.must(c.DeregisterInstance(service, group, instance(1, ""))) }, service, group, "")
 }
 
 func TestAnAddressIsListedOnceWhileAnyConnectionHasIt(t *testing.T) {
@@ -207,9 +209,10 @@ func TestAnAddressIsListedOnceWhileAnyConnectionHasIt(t *testing.T) {
 	last.must(last.RegisterInstance(service, group, instance(1, "")))
 	other.must(other.RegisterInstance(service, group, instance(2, "")))
 	first.expect(service, group, "", 1, 2)
-	last.must(last.DeregisterInstance(service, group, instance(1, "")))
-	other.must(other.DeregisterInstance(service, group, instance(2, "")))
-	first.expect(service, group, "", 1)
+	first.insist(func() {
+		last.must(last.DeregisterInstance(service, group, instance(1, "")))
+		other.must(other.DeregisterInstance(service, group, instance(2, "")))
+	}, service, group, "", 1)
 }
 
 func TestAQuerySkipsDisabledInstancesAndOtherClusters(t *testing.T) {
