@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,8 +22,11 @@ const (
 )
 
 // readFile reads the named settings file, or the default one if there is one.
-func readFile(named string) (layer, error) {
+func readFile(dir, named string) (layer, error) {
 	path := cmp.Or(named, defaultFile)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
 	data, err := readBounded(path)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
 		return layer{}, nil

@@ -72,6 +72,12 @@ func (e *entry) spell(key string) string {
 	if e.where != fromEnvironment {
 		return key
 	}
+	return Variable(key)
+}
+
+// Variable returns the environment variable that overrides a setting: for
+// shutdown.wait.min, LASTCALL_SHUTDOWN_WAIT_MIN.
+func Variable(key string) string {
 	return envPrefix + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
 }
 

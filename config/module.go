@@ -75,20 +75,22 @@ func supply(o *override) fx.Option {
 type params struct {
 	fx.In
 	Overrides []*override `group:"lastcall.overrides"`
-	// Alone leaves out the file and the environment. It is for scaffold new,
-	// which plans another service inside its own process.
-	Alone bool `name:"lastcall.alone" optional:"true"`
+}
+
+// Load reads the settings file and the environment as an app that runs in dir
+// would. It is for tools and tests; an app takes its *Source from fx.
+func Load(dir string) (*Source, error) {
+	file, err := readFile(dir, os.Getenv(fileVariable))
+	if err != nil {
+		return nil, err
+	}
+	return &Source{layers: []layer{file, environment(os.Environ()), {}}, planOnly: os.Getenv(planVariable) != ""}, nil
 }
 
 func newSource(p params) (*Source, error) {
-	s := &Source{layers: []layer{{}, {}, {}}}
-	if !p.Alone {
-		file, err := readFile(os.Getenv(fileVariable))
-		if err != nil {
-			return nil, err
-		}
-		s.layers[0], s.layers[1] = file, environment(os.Environ())
-		s.planOnly = os.Getenv(planVariable) != ""
+	s, err := Load(".")
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(p.Overrides, func(a, b *override) int { return cmp.Compare(a.order, b.order) })
 	for _, o := range p.Overrides {

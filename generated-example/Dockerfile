@@ -1,5 +1,5 @@
 # go.mod takes the library from outside this directory, which the build cannot see.
-# Run "go mod vendor" first.
+# Run "GOWORK=off go mod vendor" first.
 FROM golang:1.26 AS build
 ENV CGO_ENABLED=0 GOTOOLCHAIN=auto
 WORKDIR /src
@@ -12,6 +12,6 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/service /service
 COPY lastcall.yaml /lastcall.yaml
 USER 65532:65532
-EXPOSE 8080 8081
+EXPOSE 8081 8080
 # The exec form: under a shell, the service would never get SIGTERM.
 ENTRYPOINT ["/service"]

@@ -6,8 +6,8 @@ services:
     build: .
     stop_grace_period: 70s # above shutdown.timeout; Docker's default is 10s
     ports:
-      - "127.0.0.1:8080:8080"
       - "127.0.0.1:8081:8081"
+      - "127.0.0.1:8080:8080"
     environment:
       LASTCALL_NACOS_ADDRS: "nacos:8848"
       LASTCALL_KAFKA_BROKERS: "kafka:9092"

@@ -1,5 +1,6 @@
 # What "scaffold drill" sends while it restarts the service, and how it checks the work.
-# ${id} becomes a number that is new for each request or message.
+# ${id} becomes a number that is new for each request or message. Without a handled
+# query, the drill sees failed requests, but not whether accepted work was done.
 version: 1
 
 # How long callers keep the address of a replica that has left.

@@ -72,3 +72,5 @@ require (
 )
 
 replace github.com/lastcall/lastcall => ..
+
+exclude google.golang.org/genproto v0.0.0-20230410155749-daa745c078e1

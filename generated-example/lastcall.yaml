@@ -3,10 +3,11 @@
 # "scaffold dev" and the tests replace the servers' addresses with embedded ones.
 
 shutdown:
-  on_hangup: true # a closed terminal is a stop too; false if the service uses SIGHUP itself
+  # A closed terminal is a stop too. Leave it off if the service uses SIGHUP itself.
+  on_hangup: true
   # The whole stop, from the signal. Keep it below the platform's grace period.
   timeout: 65s
-  # Callers keep this address for a while, so the service goes on serving them.
+  # Callers keep a server's address for a while, so the service goes on serving them.
   # Most hear of a change within 1.5s, and Spring Cloud within 35s.
   wait:
     min: 2s # at least this long,
@@ -17,11 +18,12 @@ admin:
   addr: ":8081" # /livez, /readyz and /metrics
 
 http:
-  addr: ":8080"
+  addr: ":8080" # serves the *http.ServeMux, or the http.Handler that the app provides
 
 nacos:
   addrs: ["127.0.0.1:8848"]
-  service: "orders"
+  service: "orders" # the name that callers look up
+  # advertise_port: 8080 # needed for a server of the app's own
 
 pool:
   biz:
@@ -31,9 +33,9 @@ pool:
     when_full: block # or reject, or caller
 
 kafka:
-  brokers: ["127.0.0.1:9092"] # the topic orders.placed has to exist there
+  brokers: ["127.0.0.1:9092"]
   consumer:
-    orders:
+    orders: # reads the topic orders.placed, which has to exist
       group: "orders"
       # An order that fails is retried until it succeeds. To set aside one that
       # keeps failing while others succeed, create a topic for that:
@@ -46,7 +48,7 @@ sql:
   dsn: "postgres://orders@127.0.0.1:5432/orders"
 
 redis:
-  addrs: ["127.0.0.1:6379"]
+  addrs: ["127.0.0.1:6379"] # a password goes in LASTCALL_REDIS_PASSWORD
 
 # The service's own settings: Config in internal/orders/module.go.
 app:

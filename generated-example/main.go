@@ -1,4 +1,4 @@
-// Command orders takes orders and completes them, and loses none when it stops.
+// Command orders is a service that finishes what it has accepted before it stops.
 package main
 
 import (

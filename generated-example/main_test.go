@@ -10,20 +10,17 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
-	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
-	"github.com/lastcall/lastcall/modules/devstack"
+	"github.com/lastcall/lastcall/lifecycle/lifecycletest"
 	"github.com/lastcall/lastcall/modules/kafka"
 	"go.uber.org/fx"
-	"go.uber.org/fx/fxtest"
 
 	"example.com/orders/internal/orders"
 )
 
 func TestStopFinishesAnOrderInMidWork(t *testing.T) {
-	stack := devstack.ForTest(t, devstack.Kafka, devstack.Nacos, devstack.Redis, devstack.SQL)
-	working := make(chan string, 1)
-	first := start(t, stack, fx.Decorate(func(work orders.Work, c *lifecycle.Container) orders.Work {
+	shared, working := servers(t), make(chan string, 1)
+	first := lifecycletest.Start(t, options(), shared, fx.Decorate(func(work orders.Work, c *lifecycle.Container) orders.Work {
 		return func(ctx context.Context, o orders.Order) error {
 			select {
 			case working <- o.ID:
@@ -33,29 +30,23 @@ func TestStopFinishesAnOrderInMidWork(t *testing.T) {
 			return work(ctx, o)
 		}
 	}))
-
-	status := make(chan string, 1)
-	go func() {
-		url := "http://" + first.container.Addr("http").String() + "/orders"
-		resp, err := http.Post(url, "application/json", strings.NewReader(`{"item":"tea","quantity":2}`))
-		if err != nil {
-			status <- err.Error()
-			return
-		}
-		resp.Body.Close()
-		status <- resp.Status
-	}()
-	id := receive(t, working)
-	first.RequireStop() // fails if any step was forced, abandoned or failed
-
-	if got, want := receive(t, status), "202 Accepted"; got != want {
-		t.Errorf("POST /orders: got %s, want %s", got, want)
+	resp, err := http.Post(first.URL("http")+"/orders", "application/json", strings.NewReader(`{"item":"tea","quantity":2}`))
+	if err != nil {
+		t.Fatal(err)
 	}
+	resp.Body.Close()
+	if resp.StatusCode != http.StatusAccepted {
+		t.Fatalf("POST /orders: got %s", resp.Status)
+	}
+	id := receive(t, working)
+	first.Stop() // fails if any step was forced, abandoned or failed
+
 	// The successor does no work, so what it finds is the first one's doing.
-	successor := start(t, stack, fx.Replace(orders.Work(func(context.Context, orders.Order) error {
+	var successor *orders.Service
+	lifecycletest.Start(t, options(), shared, fx.Populate(&successor), fx.Replace(orders.Work(func(context.Context, orders.Order) error {
 		return context.Canceled
 	})))
-	if o, err := successor.orders.Get(t.Context(), id); err != nil || o.Status != orders.Completed {
+	if o, err := successor.Get(t.Context(), id); err != nil || o.Status != orders.Completed {
 		t.Errorf("after the stop: got %+v, %v; want a completed order", o, err)
 	}
 }
@@ -67,7 +58,7 @@ func TestAnEventDeliveredAgainCompletesItsOrderOnce(t *testing.T) {
 		id       = rand.Text() // no order is stored under it: the event comes first
 		working  = make(chan string, 3)
 	)
-	start(t, devstack.ForTest(t, devstack.Kafka, devstack.Nacos, devstack.Redis, devstack.SQL),
+	lifecycletest.Start(t, options(), servers(t),
 		fx.Populate(&db, &producer),
 		fx.Replace(orders.Work(func(_ context.Context, o orders.Order) error {
 			if o.ID == id {
@@ -96,36 +87,6 @@ func TestAnEventDeliveredAgainCompletesItsOrderOnce(t *testing.T) {
 	if err != nil || n != 1 {
 		t.Errorf("got %d completions, %v; want 1", n, err)
 	}
-}
-
-// An instance is the service, running in the test's process.
-type instance struct {
-	*fxtest.App
-	container *lifecycle.Container
-	orders    *orders.Service
-}
-
-// Of two calls of config.Set the later wins, so these come before any test's.
-var testSettings = fx.Options(
-	config.Set("shutdown.wait.min", "0s"),
-	config.Set("shutdown.wait.max", "0s"),
-)
-
-// start runs the service with its settings from lastcall.yaml, on loopback and
-// with no wait for callers. It is stopped when the test ends.
-func start(t *testing.T, stack *devstack.Stack, overrides ...fx.Option) *instance {
-	t.Helper()
-	var in instance
-	in.App = fxtest.New(t,
-		options(),
-		testSettings,
-		stack.Option(),
-		fx.Options(overrides...),
-		fx.Populate(&in.container, &in.orders),
-	)
-	in.RequireStart()
-	t.Cleanup(in.RequireStop)
-	return &in
 }
 
 func receive(t *testing.T, c <-chan string) string {

@@ -13,7 +13,9 @@ func (s *step) uncertain() bool { return s.origin != nil && s.origin.Uncertain()
 func (s *step) independent() bool { return s.Independent && !s.uncertain() }
 
 // addUses puts each step before those that it uses, and then before those that
-// it may use. Sets of steps are bits, by order appended.
+// it may use. A set of steps is a number whose bit i stands for hooks[i].
+//
+// referencePlan, in the tests, applies the same rules pair by pair.
 func (p *plan) addUses(hooks []*step) {
 	setOf := func(keep func(*step) bool) *big.Int {
 		set := new(big.Int)

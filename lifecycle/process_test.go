@@ -15,6 +15,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 const modeVariable = "TEST_SERVICE_MODE"
@@ -73,6 +74,7 @@ func runService(mode string) {
 }
 
 func TestSignalsAndExitStatusInARealProcess(t *testing.T) {
+	tier.Slow(t)
 	type script map[string][]any // what to send when the service prints a line: signals, or "go on"
 	term, interrupt := syscall.SIGTERM, syscall.SIGINT
 	for name, c := range map[string]struct {

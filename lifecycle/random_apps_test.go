@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // A part is a component of a random app. Parts are told apart by name tags.
@@ -79,6 +80,7 @@ func (p *part) took(q *part) bool {
 }
 
 func TestNoComponentStopsAfterWhatItsConstructorTook(t *testing.T) {
+	tier.Slow(t)
 	rapid.Check(t, func(t *rapid.T) {
 		var (
 			stops journal

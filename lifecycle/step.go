@@ -18,7 +18,7 @@ type step struct {
 	Hook
 	plain  bool
 	origin *wiring.Origin
-	took   *big.Int // steps of what its constructor took, by order appended; nil if not known
+	took   *big.Int // itself and the steps of what its constructor took, by order appended; nil if not known
 
 	started    atomic.Pointer[startResult] // set when OnStart has returned
 	turn       atomic.Bool                 // set when its stop begins

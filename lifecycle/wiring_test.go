@@ -15,6 +15,7 @@ import (
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 const fallbackLine = `level=ERROR msg="cannot read dependencies`
@@ -89,6 +90,7 @@ func TestAFieldThatFxHasRenamedIsLoggedAndTheStopStaysSafe(t *testing.T) {
 }
 
 func TestInTheFallbackNoComponentStopsAfterWhatItsConstructorTook(t *testing.T) {
+	tier.Slow(t)
 	lifecycle.RenameFields(t, func(string) string { return "renamed" })
 	TestNoComponentStopsAfterWhatItsConstructorTook(t)
 }

@@ -68,5 +68,6 @@ metadata:
   name: "orders"
 spec:
   maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow # or a pod that keeps crashing would block the drain of its node
   selector:
     matchLabels: {app.kubernetes.io/name: "orders"}

@@ -32,11 +32,13 @@ var (
 	Auto = Kind{"auto", "Most hear of a change within 1.5s, and Spring Cloud within 35s", 1.5, 35, 2, 1, 38, 65}
 	// Kubernetes is the default for a service without one.
 	Kubernetes = Kind{"kubernetes", "Kubernetes endpoints and ingresses follow within seconds", 3, 3, 5, 2, 15, 25}
+	// Push has the figures of an app with no settings.
+	Push = Kind{"push", "Nacos 2 pushes a change after 0.5s, and retries after 1s", 1.5, 1.5, 2, 1, 10, 25}
 
 	all = []Kind{
 		Auto,
 		Kubernetes,
-		{"push", "Nacos 2 pushes a change after 0.5s, and retries after 1s", 1.5, 1.5, 2, 1, 10, 25},
+		Push,
 		{"ribbon", "Ribbon refreshes its list every 30s", 30, 30, 33, 0, 33, 60},
 		{"spring-cloud", "Spring Cloud LoadBalancer caches its list for 35s", 35, 35, 38, 0, 38, 65},
 	}

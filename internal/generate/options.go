@@ -1,4 +1,5 @@
-// Package generate writes new services.
+// Package generate renders the files of a service from the templates, and merges
+// later changes into files that their owner has edited.
 package generate
 
 import (
@@ -13,14 +14,10 @@ import (
 	"golang.org/x/mod/module"
 
 	"github.com/lastcall/lastcall/internal/callerkind"
-	"github.com/lastcall/lastcall/internal/library"
-)
-
-// The values that the options accept. The first database is the default.
-var (
-	Defaults  = []string{"http", "nacos", "pool", "kafka", "sql", "redis"}
-	Modules   = slices.Concat(Defaults, []string{"grpc", "zookeeper", "client", "jobs"})
-	Databases = []string{"postgres", "mysql", "sqlite"}
+	"github.com/lastcall/lastcall/internal/catalog"
+	"github.com/lastcall/lastcall/internal/source/library"
+	"github.com/lastcall/lastcall/internal/usage"
+	"github.com/lastcall/lastcall/lifecycle"
 )
 
 // Options are what the user asked for. Only Dir and With are required.
@@ -30,16 +27,7 @@ type Options struct {
 	With    []string
 	DB      string
 	Callers string
-	Runtime string // a checkout or a version of the library; "" writes a copy
-}
-
-// An OptionError says that an option is wrong, whatever is on the disk.
-type OptionError string
-
-func (e OptionError) Error() string { return string(e) }
-
-func optionErrorf(format string, args ...any) error {
-	return OptionError(fmt.Sprintf(format, args...))
+	Blank   bool
 }
 
 // Resolve checks the options and fills in the defaults. The notes say what it
@@ -49,52 +37,57 @@ func (o Options) Resolve() (r Record, notes []string, err error) {
 	if r.Name, r.Module, err = o.names(); err != nil {
 		return Record{}, nil, err
 	}
-
-	asked := map[string]bool{}
+	known := catalog.Optional().Names()
 	for _, name := range o.With {
 		name = strings.TrimSpace(name)
-		if err := oneOf("--with", name, Modules); err != nil {
+		if err := usage.OneOf("--with", name, known); err != nil {
 			return Record{}, nil, err
 		}
-		asked[name] = true
+		r.With = append(r.With, name)
 	}
-	if len(asked) == 0 {
-		return Record{}, nil, optionErrorf("--with is empty; choose from %s", strings.Join(Modules, ", "))
+	if len(r.With) == 0 {
+		return Record{}, nil, usage.Errorf("--with is empty; choose from %s", strings.Join(known, ", "))
 	}
-	bring := func(needed bool, module, why string) {
-		if needed && !asked[module] {
-			asked[module] = true
-			notes = append(notes, fmt.Sprintf("Added %s, because %s.", module, why))
-		}
-	}
-	bring(asked["client"], "http", "the client's sample is a route")
-	bring(asked["client"] && !asked["zookeeper"], "nacos", "client needs a registry to look in")
-	bring((asked["nacos"] || asked["zookeeper"]) && !asked["grpc"], "http", "a registry needs a server to announce")
-	r.With = slices.DeleteFunc(slices.Clone(Modules), func(name string) bool { return !asked[name] })
+	notes = r.meetNeeds()
+	r.With = catalog.Optional().Where(func(m *catalog.Module) bool { return r.Has(m.Name) }).Names()
 
+	switch {
+	case o.Blank:
+		r.Sample = None
+	case slices.Equal(r.With, catalog.Defaults().Names()):
+		r.Sample = Orders
+	default:
+		r.Sample = Examples
+	}
 	r.Callers = cmp.Or(o.Callers, callerkind.Kubernetes.Name)
-	if asked["nacos"] || asked["zookeeper"] {
+	if len(r.Modules().In(lifecycle.Registry)) > 0 {
 		r.Callers = cmp.Or(o.Callers, callerkind.Auto.Name)
 	} else if o.Callers == callerkind.Auto.Name {
 		notes = append(notes, "Without a registry, the wait judges no caller by its rhythm: it ends after one quiet period.")
 	}
-	if asked["sql"] {
-		r.DB = cmp.Or(o.DB, Databases[0])
-		err = oneOf("--db", r.DB, Databases)
+	if slices.ContainsFunc(r.Modules(), func(m *catalog.Module) bool { return m.Drivers != nil }) {
+		r.DB = cmp.Or(o.DB, catalog.Databases[0])
+		err = usage.OneOf("--db", r.DB, catalog.Databases)
 	} else if o.DB != "" {
-		err = optionErrorf("--db has no effect without sql; add sql to --with, or leave --db out")
+		err = usage.Error("--db has no effect without sql; add sql to --with, or leave --db out")
 	}
-	if err := cmp.Or(err, oneOf("--callers", r.Callers, callerkind.Names())); err != nil {
+	if err := cmp.Or(err, usage.OneOf("--callers", r.Callers, callerkind.Names())); err != nil {
 		return Record{}, nil, err
 	}
 	return r, notes, nil
 }
 
-func oneOf(flag, value string, known []string) error {
-	if slices.Contains(known, value) {
-		return nil
+// meetNeeds adds the modules that the others need, and says why.
+func (r *Record) meetNeeds() (notes []string) {
+	for i := 0; i < len(r.With); i++ {
+		for _, need := range catalog.All.Named(r.With[i]).Needs {
+			if !r.Has(need.Module) && (need.Stage == "" || len(r.Modules().In(need.Stage)) == 0) {
+				r.With = append(r.With, need.Module)
+				notes = append(notes, fmt.Sprintf("Added %s, because %s.", need.Module, need.Why))
+			}
+		}
 	}
-	return optionErrorf("%s: unknown value %q; choose from %s", flag, value, strings.Join(known, ", "))
+	return notes
 }
 
 // validName admits what can name a binary, a Nacos service, a Kafka group and a
@@ -105,7 +98,7 @@ var validName = regexp.MustCompile(`^[A-Za-z]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$
 // of the module path if one was given, and else the directory's.
 func (o Options) names() (name, modulePath string, err error) {
 	if o.Dir == "" {
-		return "", "", optionErrorf("the directory's name is empty; use . for the current one")
+		return "", "", usage.Errorf("the directory's name is empty; use . for the current one")
 	}
 	fix := "change the last element of --module"
 	if modulePath = o.Module; modulePath == "" {
@@ -118,19 +111,24 @@ func (o Options) names() (name, modulePath string, err error) {
 		fix = "choose another directory, or give the name with --module example.com/NAME"
 	} else {
 		if err := checkModulePath(modulePath); err != nil {
-			return "", "", optionErrorf("--module: %v; use a path such as github.com/you/orders", err)
+			return "", "", usage.Errorf("--module: %v; use a path such as github.com/you/orders", err)
 		}
-		unversioned, _, _ := module.SplitPathVersion(modulePath)
-		name = path.Base(unversioned)
+		name = NameOf(modulePath)
 	}
 	if !validName.MatchString(name) {
-		return "", "", optionErrorf("%q cannot name a service: a name is up to 63 letters, digits, '-', '_' and '.', "+
+		return "", "", usage.Errorf("%q cannot name a service: a name is up to 63 letters, digits, '-', '_' and '.', "+
 			"starts with a letter and ends with a letter or digit; %s", name, fix)
 	}
 	if err := checkModulePath(modulePath); err != nil {
-		return "", "", optionErrorf("%q cannot name a service: %v; %s", name, err, fix)
+		return "", "", usage.Errorf("%q cannot name a service: %v; %s", name, err, fix)
 	}
 	return name, modulePath, nil
+}
+
+// NameOf returns the last element of a module path, apart from its major version.
+func NameOf(modulePath string) string {
+	unversioned, _, _ := module.SplitPathVersion(modulePath)
+	return path.Base(unversioned)
 }
 
 // reserved are the first elements of import paths that belong to Go itself.

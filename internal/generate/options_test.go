@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/lastcall/lastcall/internal/catalog"
+	"github.com/lastcall/lastcall/internal/usage"
 )
 
 func TestTheNameComesFromTheModulePathOrTheDirectory(t *testing.T) {
@@ -15,7 +18,7 @@ func TestTheNameComesFromTheModulePathOrTheDirectory(t *testing.T) {
 		{"x", "github.com/you/billing/v2", "billing", "github.com/you/billing/v2"},
 		{"x", "billing", "billing", "billing"},
 	} {
-		r, _, err := Options{Dir: c.dir, Module: c.module, With: Modules}.Resolve()
+		r, _, err := Options{Dir: c.dir, Module: c.module, With: catalog.Optional().Names()}.Resolve()
 		if err != nil || r.Name != c.wantName || r.Module != c.wantModule {
 			t.Errorf("%+v: got %q in %q, %v", c, r.Name, r.Module, err)
 		}
@@ -44,12 +47,12 @@ func TestBadOptionsAreRefusedWithTheFix(t *testing.T) {
 		{Options{Dir: "x"}, "--with is empty"},
 		{Options{Dir: "x", With: []string{"http", "kafak"}}, `"kafak"; choose from http, nacos`},
 		{Options{Dir: "x", With: http, DB: "mysql"}, "add sql to --with"},
-		{Options{Dir: "x", With: Modules, DB: "oracle"}, "choose from postgres, mysql, sqlite"},
+		{Options{Dir: "x", With: catalog.Optional().Names(), DB: "oracle"}, "choose from postgres, mysql, sqlite"},
 		{Options{Dir: "x", With: http, Callers: "dns"}, "choose from auto"},
 	} {
 		_, _, err := c.options.Resolve()
-		if !errors.As(err, new(OptionError)) || !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%+v: got %v, want an OptionError with %q", c.options, err, c.want)
+		if !errors.As(err, new(usage.Error)) || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v: got %v, want a usage.Error with %q", c.options, err, c.want)
 		}
 	}
 }

@@ -11,7 +11,9 @@ import (
 
 const maxFileSize = 128 << 20 // a plan of 1,000 steps takes up to 50 MiB
 
-// Read reads a file of version 1. Only one of that kind has the field mark.
+// Read reads a file of version 1 into a struct. kind names it in errors, as in "plan".
+// mark is a field that no other kind has, as a plan has "edges": a report that is
+// given for a plan is then refused, and not read as an empty one.
 func Read(path, kind, mark string, into any) error {
 	f, err := os.Open(path)
 	if err != nil {
@@ -27,7 +29,8 @@ func Read(path, kind, mark string, into any) error {
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	var fields map[string]json.RawMessage
-	switch err = json.Unmarshal(data, &fields); {
+	err = json.Unmarshal(data, &fields)
+	switch {
 	case err != nil:
 		return fmt.Errorf("%s is not a %s, which is JSON in UTF-8: %w", path, kind, err)
 	case fields["version"] != nil && string(fields["version"]) != "1":

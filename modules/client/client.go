@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/lastcall/lastcall/config"
-	"github.com/lastcall/lastcall/modules/internal/inflight"
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/inflight"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // A call that fails with one of these was not sent. Test for them with

@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/config"
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // Config is the "client.NAME" section of the settings.
 type Config struct {
 	// Service is the name to look up. The default is the client's.
 	Service string `yaml:"service"`
-	// Registry is "nacos" or "zookeeper". It is needed if the app has both.
+	// Registry is the name of one, such as "nacos". It is needed if the app has several.
 	Registry string `yaml:"registry"`
 	// Addrs is a fixed list of host:port, in the place of a registry.
 	Addrs []string `yaml:"addrs"`

@@ -20,6 +20,7 @@ import (
 	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/rpctest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // nobody is an address at which nothing listens.
@@ -82,6 +83,7 @@ func TestOverHTTPOnlyWhatCannotRunTwiceIsRepeated(t *testing.T) {
 }
 
 func TestOverGRPCOnlyWhatCannotRunTwiceIsRepeated(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	fail := func(code codes.Code) func(context.Context) error {
 		return func(context.Context) error { return status.Error(code, "no") }

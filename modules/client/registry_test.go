@@ -17,6 +17,7 @@ import (
 	"github.com/lastcall/lastcall/modules/nacos"
 	"github.com/lastcall/lastcall/modules/zookeeper"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // A place is a registry and a service in it.
@@ -57,6 +58,7 @@ func (c caller) awaitNone(t *testing.T, method string) {
 }
 
 func TestBothPortsFollowTheRegistryAndNothingIsLeftBehind(t *testing.T) {
+	tier.Slow(t)
 	eachRegistry(t, func(t *testing.T, p place) {
 		apptest.NoLeaks(t)
 		_, c := startCaller(t, p.lookUp())
@@ -78,6 +80,7 @@ func TestBothPortsFollowTheRegistryAndNothingIsLeftBehind(t *testing.T) {
 }
 
 func TestCallsFollowTheRegisteredWeights(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	eachRegistry(t, func(t *testing.T, p place) {
 		apptest.Start(t, p.register(), provider(answer("light")))

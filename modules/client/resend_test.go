@@ -22,6 +22,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // These tests are of what net/http and grpc-go send again by themselves.
@@ -106,6 +107,7 @@ func withoutTLS(tr *http.Transport) {
 }
 
 func TestOverHTTP2OnlyWhatCannotRunTwiceIsSentAgain(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	secure, trust := overTLS(t)
 	for name, tc := range map[string]struct {

@@ -22,6 +22,7 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/client"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 const restarts = 20
@@ -174,6 +175,7 @@ func (l *load) want(t *testing.T, journal string, flawless ...string) {
 }
 
 func TestACallsBWhileBothAreRestarted(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	eachRegistry(t, func(t *testing.T, p place) {
 		t.Parallel()
@@ -201,6 +203,7 @@ func TestACallsBWhileBothAreRestarted(t *testing.T) {
 }
 
 func TestWithNoWaitOnlyAPOSTCanFail(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	eachRegistry(t, func(t *testing.T, p place) {
 		t.Parallel()

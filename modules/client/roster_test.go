@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 func TestSharesFollowWeightsWarmupAndAvoidance(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/lastcall/lastcall/modules/client"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/rpctest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // holder answers "hold" and a stream only once release is closed.
@@ -76,6 +77,7 @@ func TestTheStopWaitsForAStream(t *testing.T) {
 }
 
 func TestACallThatNeverEndsIsCutOffAndReported(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for method, step := range protocols {
 		b, begun, _ := holder(t)
@@ -93,6 +95,7 @@ func TestACallThatNeverEndsIsCutOffAndReported(t *testing.T) {
 }
 
 func TestTLSOnBothProtocols(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	ca, cert, key := apptest.Certs(t)
 	files := func(section string) fx.Option {

@@ -1,6 +1,7 @@
 package devstack
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -22,46 +23,61 @@ import (
 // An embedder starts a stand-in, and returns where it is and how to stop it.
 type embedder func() (location string, stop func() error, err error)
 
-func (s *Stack) start(b Backend) error {
-	switch b {
-	case Kafka:
-		return s.locate("kafka.brokers", "DEVSTACK_KAFKA", embedKafka)
-	case Nacos:
-		s.settings["nacos.advertise_ip"] = "127.0.0.1"
-		return s.locate("nacos.addrs", "DEVSTACK_NACOS", embedNacos)
-	case Redis:
-		return s.locate("redis.addrs", "DEVSTACK_REDIS", embedRedis)
-	case ZooKeeper:
-		s.settings["zookeeper.advertise_ip"] = "127.0.0.1"
-		return s.locate("zookeeper.addrs", "DEVSTACK_ZOOKEEPER", func() (string, func() error, error) {
-			return "", nil, errors.New("there is no embedded ZooKeeper; run one, and give its address as in DEVSTACK_ZOOKEEPER=127.0.0.1:2181")
-		})
-	case SQL:
-		driver := os.Getenv("DEVSTACK_SQL_DRIVER")
-		if (driver == "") != (os.Getenv("DEVSTACK_SQL_DSN") == "") {
-			return errors.New("set both DEVSTACK_SQL_DRIVER and DEVSTACK_SQL_DSN, or neither")
-		}
-		if driver == "" {
-			driver = "sqlite"
-		}
-		s.settings["sql.driver"] = driver
-		return s.locate("sql.dsn", "DEVSTACK_SQL_DSN", embedSQLite)
-	}
-	return fmt.Errorf("no such backend: choose from %s, %s, %s, %s and %s", Kafka, Nacos, Redis, SQL, ZooKeeper)
+// A server is what devstack knows of a Backend. The zero value suits one that has
+// no stand-in, and is located by the setting addrs.
+type server struct {
+	key, variable string            // the setting within its section, and the DEVSTACK_ variable, that locate it
+	embed         embedder          // nil without a stand-in
+	more          map[string]string // further settings within its section
+	named         bool              // the settings can list more of its kind, under named
 }
 
-// locate points key at the real server that env names, or else at a stand-in.
-func (s *Stack) locate(key, env string, embed embedder) error {
-	if location := os.Getenv(env); location != "" {
-		s.settings[key] = location
-		return nil
+var onLoopback = map[string]string{"advertise_ip": "127.0.0.1"}
+
+var servers = map[Backend]server{
+	Kafka:     {key: "brokers", embed: embedKafka, named: true},
+	Nacos:     {embed: embedNacos, more: onLoopback},
+	Redis:     {embed: embedRedis, named: true},
+	SQL:       {key: "dsn", variable: "DEVSTACK_SQL_DSN", embed: embedSQLite, named: true},
+	ZooKeeper: {more: onLoopback},
+}
+
+// Setting returns the setting that says where the backend is, such as kafka.brokers.
+func (b Backend) Setting() string { return string(b) + "." + cmp.Or(servers[b].key, "addrs") }
+
+// Variable returns the environment variable that names a real server for the
+// backend, such as DEVSTACK_KAFKA.
+func (b Backend) Variable() string {
+	return cmp.Or(servers[b].variable, "DEVSTACK_"+strings.ToUpper(string(b)))
+}
+
+// Embedded reports whether the backend has a stand-in. Any other needs its Variable.
+func (b Backend) Embedded() bool { return servers[b].embed != nil }
+
+// start points a section of the settings at the real server, or else at a stand-in.
+func (s *Stack) start(b Backend, section string) error {
+	location := os.Getenv(b.Variable())
+	if b == SQL {
+		driver := os.Getenv("DEVSTACK_SQL_DRIVER")
+		if (driver == "") != (location == "") {
+			return errors.New("set both DEVSTACK_SQL_DRIVER and DEVSTACK_SQL_DSN, or neither")
+		}
+		s.settings[section+".driver"] = cmp.Or(driver, "sqlite")
 	}
-	location, stop, err := embed()
-	if err != nil {
-		return err
+	if location == "" {
+		if !b.Embedded() {
+			return fmt.Errorf("there is no embedded %s; run one, and give its address as in %s=HOST:PORT", b, b.Variable())
+		}
+		at, stop, err := servers[b].embed()
+		if err != nil {
+			return err
+		}
+		location, s.closers = at, append(s.closers, stop)
 	}
-	s.settings[key] = location
-	s.closers = append(s.closers, stop)
+	s.settings[section+strings.TrimPrefix(b.Setting(), string(b))] = location
+	for key, value := range servers[b].more {
+		s.settings[section+"."+key] = value
+	}
 	return nil
 }
 

@@ -36,6 +36,9 @@ const (
 	SQL   Backend = "sql"
 	// ZooKeeper has no stand-in, and needs DEVSTACK_ZOOKEEPER.
 	ZooKeeper Backend = "zookeeper"
+	// Named is a backend of its own for each entry under sql.named, redis.named and
+	// kafka.named in the settings file.
+	Named Backend = "named"
 )
 
 // Stack is a set of running backends. It is safe for concurrent use.
@@ -49,25 +52,37 @@ type Stack struct {
 
 // Start starts the given backends, or all that have a stand-in if none is given,
 // on free loopback ports. If one fails, none is left running.
-func Start(backends ...Backend) (*Stack, error) {
-	if len(backends) == 0 {
-		backends = []Backend{Kafka, Nacos, Redis, SQL}
-	}
+func Start(backends ...Backend) (*Stack, error) { return StartIn(".", backends...) }
+
+// StartIn is Start for a service that runs in dir, where [Named] looks for its settings.
+func StartIn(dir string, backends ...Backend) (*Stack, error) {
 	s := &Stack{settings: map[string]string{}}
-	for _, b := range slices.Compact(slices.Sorted(slices.Values(backends))) {
-		if err := s.start(b); err != nil {
+	for _, b := range slices.Compact(slices.Sorted(slices.Values(orAll(backends)))) {
+		var err error
+		if b == Named {
+			err = s.startNamed(dir)
+		} else {
+			err = s.start(b, string(b))
+		}
+		if err != nil {
 			return nil, errors.Join(fmt.Errorf("devstack: start %s: %w", b, err), s.Close())
 		}
 	}
 	return s, nil
 }
 
+func orAll(backends []Backend) []Backend {
+	if len(backends) > 0 {
+		return backends
+	}
+	return slices.DeleteFunc(slices.Collect(maps.Keys(servers)), func(b Backend) bool { return !b.Embedded() })
+}
+
 // ForTest is Start for a test: it fails the test on an error, and closes the
-// stack when the test ends. Each entry under sql.named, redis.named and
-// kafka.named in the settings file gets a backend of its own too.
+// stack when the test ends. It always starts [Named] too.
 func ForTest(t testing.TB, backends ...Backend) *Stack {
 	t.Helper()
-	s, err := Start(backends...)
+	s, err := Start(append(slices.Clip(orAll(backends)), Named)...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,9 +91,6 @@ func ForTest(t testing.TB, backends ...Backend) *Stack {
 			t.Error(err)
 		}
 	})
-	if err := s.startNamed(); err != nil {
-		t.Fatal(err)
-	}
 	return s
 }
 
@@ -95,7 +107,7 @@ func (s *Stack) serviceSettings() map[string]string {
 	settings["grpc.addr"] = "127.0.0.1:0"
 	settings["admin.addr"] = "127.0.0.1:0"
 	for key := range s.settings {
-		if section, isKafka := strings.CutSuffix(key, ".brokers"); isKafka && os.Getenv("DEVSTACK_KAFKA") != "" {
+		if section, isKafka := strings.CutSuffix(key, ".brokers"); isKafka && os.Getenv(Kafka.Variable()) != "" {
 			settings[section+".create_topics"] = "true"
 		}
 	}
@@ -117,7 +129,7 @@ func (s *Stack) Option() fx.Option {
 func (s *Stack) Env() []string {
 	var env []string
 	for key, value := range s.serviceSettings() {
-		env = append(env, "LASTCALL_"+strings.ToUpper(strings.ReplaceAll(key, ".", "_"))+"="+value)
+		env = append(env, config.Variable(key)+"="+value)
 	}
 	slices.Sort(env)
 	return env

@@ -149,7 +149,7 @@ func TestCloseLeavesNothingBehind(t *testing.T) {
 
 func TestAFailedStartNamesTheCauseAndLeavesNothingRunning(t *testing.T) {
 	apptest.NoLeaks(t)
-	if _, err := devstack.Start(devstack.Kafka, "mongo"); err == nil || !strings.Contains(err.Error(), "mongo: no such backend") {
+	if _, err := devstack.Start(devstack.Kafka, "mongo"); err == nil || !strings.Contains(err.Error(), "no embedded mongo") {
 		t.Errorf("an unknown backend gave %v", err)
 	}
 	t.Setenv("DEVSTACK_SQL_DSN", "postgres://app:hunter2@127.0.0.1/app")

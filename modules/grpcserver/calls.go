@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/lastcall/lastcall/lifecycle"
-	"github.com/lastcall/lastcall/modules/internal/inflight"
+	"github.com/lastcall/lastcall/modules/inflight"
 	"github.com/lastcall/lastcall/modules/internal/pace"
 	"github.com/lastcall/lastcall/modules/internal/wire"
 )

@@ -20,9 +20,11 @@ import (
 	"github.com/lastcall/lastcall/modules/grpcserver"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/rpctest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestACallerThatHoldsOneConnectionThroughAServiceMoves(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	ca, cert, key := apptest.Certs(t)
 	trusting, err := config.TLS{CAFile: ca, ServerName: "localhost"}.Client()

@@ -22,6 +22,7 @@ import (
 	"github.com/lastcall/lastcall/modules/grpcserver"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/rpctest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 var check = apptest.Check
@@ -129,6 +130,7 @@ func TestASilentConnectionDoesNotHoldUpTheStop(t *testing.T) {
 }
 
 func TestAStuckHandlerIsForcedAndTheStoreStillCloses(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	release, closed := make(chan struct{}), make(chan struct{})
 	defer close(release)

@@ -18,9 +18,11 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestTheWaitKnowsCallersByAddressAndKind(t *testing.T) {
+	tier.Slow(t)
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		s := serve(t, p, ok, fx.Invoke(func(c *lifecycle.Container) { c.Append(lifecycle.Hook{Name: "nacos", Stage: lifecycle.Registry}) }))
 		for _, r := range []struct{ path, agent, failsOver string }{
@@ -84,6 +86,7 @@ func TestATimedRequestStillHasItsUploadsDeleted(t *testing.T) {
 
 // Left to its maximum, the wait would give the last request 0.1 s of the 1 s that it takes.
 func TestTheWaitEndsInTimeForSlowRequestsToFinish(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := serve(t, plain, func(w http.ResponseWriter, r *http.Request) {
 		select {

@@ -36,6 +36,18 @@ type connKey struct{}
 
 // A conn hangs up during the drain if no request comes. It does so by a read
 // deadline, never by closing, so a request that net/http has read is answered.
+//
+//	          ┌─ a TLS handshake ends ─┐
+//	          ▼                        │
+//	accept ─▶ fresh ─── bytes ──▶ receiving ── a whole header ──▶ busy ─▶ hijacked, and stays busy
+//	                               ▲     ▲                         │
+//	                             bytes   └── answered, and more ───┤
+//	                               │         has come already      │
+//	                              idle ◀─────── answered ──────────┘
+//
+// In a drain, each phase but busy has its grace, after which the read fails and
+// net/http closes the connection. HTTP/2 goes between busy and idle only, and
+// is ended by GOAWAY.
 type conn struct {
 	*net.TCPConn
 	set         *connSet
@@ -122,10 +134,12 @@ func (c *conn) enter(p phase) {
 }
 
 func (c *conn) setPhase(p phase) {
-	if c.phase = p; !c.draining {
+	c.phase = p
+	if !c.draining {
 		return
 	}
-	switch c.extended = false; {
+	c.extended = false
+	switch {
 	case c.http2 || p == busy:
 		c.limit = time.Time{}
 	case p == fresh:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // expectHangUp reads until the server closes, which must be no sooner than least after began.
@@ -44,6 +45,7 @@ func TestTimeoutsHangUpOnACallerThatStalls(t *testing.T) {
 }
 
 func TestATimeoutThatHasBeenLiftedDoesNotEndALongRequest(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := serve(t, plain, func(w http.ResponseWriter, r *http.Request) {
 		select {
@@ -58,6 +60,7 @@ func TestATimeoutThatHasBeenLiftedDoesNotEndALongRequest(t *testing.T) {
 }
 
 func TestAnIdleConnectionOutlastsTheTimeoutOfItsLastHeader(t *testing.T) {
+	tier.Slow(t)
 	const header, idle = time.Second, 3 * time.Second
 	for _, p := range protocols[:2] {
 		t.Run(p.name, func(t *testing.T) {
@@ -89,6 +92,7 @@ func TestAWriteTimeoutEndsAnAnswerThatNobodyReads(t *testing.T) {
 
 // io.Copy reads the socket itself, by way of WriteTo.
 func TestAHijackerThatCopiesHasItsOwnDeadlineAndNoOther(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const header, own = time.Second, 500 * time.Millisecond
 	ended := make(chan error, 1)

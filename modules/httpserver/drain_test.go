@@ -17,6 +17,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // registry holds the stop at its first step, until release is called.
@@ -60,6 +61,7 @@ func TestARequestInFlightFinishesBeforeTheStoresClose(t *testing.T) {
 }
 
 func TestAHandlerWhoseCallerHasGoneIsAwaited(t *testing.T) {
+	tier.Slow(t)
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		ctx, hangUp := context.WithCancel(t.Context())
 		var done atomic.Bool
@@ -97,6 +99,7 @@ func TestDuringTheWaitRequestsSucceedAndConnectionsAreAskedToMove(t *testing.T) 
 }
 
 func TestCallersThatKeepSendingForFourSecondsLoseNothing(t *testing.T) {
+	tier.Slow(t)
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		s := serve(t, p, ok, config.Set("shutdown.wait.min", "2s"), config.Set("shutdown.wait.quiet", "1s"), config.Set("shutdown.wait.max", "10s"))
 		var sent atomic.Int64
@@ -200,6 +203,7 @@ func TestConnectionsInTheBacklogAreServed(t *testing.T) {
 }
 
 func TestSilentConnectionsDoNotHoldUpTheStop(t *testing.T) {
+	tier.Slow(t)
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		s := serve(t, p, ok, config.Set("http.read_header_timeout", "1h"), config.Set("http.idle_timeout", "1h"))
 		defer must(net.Dial("tcp", s.addr))(t).Close()
@@ -217,6 +221,7 @@ func TestSilentConnectionsDoNotHoldUpTheStop(t *testing.T) {
 }
 
 func TestAnEventStreamIsToldAndEndsCleanly(t *testing.T) {
+	tier.Slow(t)
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		streaming := make(chan struct{})
 		s := serve(t, p, func(w http.ResponseWriter, r *http.Request) {
@@ -267,6 +272,7 @@ func TestAWebSocketThatOutlivesItsHandlerIsToldAndAwaited(t *testing.T) {
 }
 
 func TestAHandlerThatOverrunsIsCancelledAndItsCallerSeesAFailure(t *testing.T) {
+	tier.Slow(t)
 	eachProtocol(t, func(t *testing.T, p protocol) {
 		entered, cancelled := make(chan struct{}), make(chan struct{})
 		s := serve(t, p, func(_ http.ResponseWriter, r *http.Request) {

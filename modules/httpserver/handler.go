@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/lifecycle"
-	"github.com/lastcall/lastcall/modules/internal/inflight"
+	"github.com/lastcall/lastcall/modules/inflight"
 	"github.com/lastcall/lastcall/modules/internal/pace"
 	"github.com/lastcall/lastcall/modules/internal/wire"
 )

@@ -15,9 +15,11 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestSuccessorsSeeNoGapAndNoDuplicate(t *testing.T) {
+	tier.Slow(t)
 	inlineAndOnPool(t, func(t *testing.T, mode fx.Option) {
 		const total = 1200
 		b, l := anyBroker(t, 4), newLedger(t)
@@ -75,6 +77,7 @@ func TestAStopWaitsOnlyForRunningHandlersAndTheNextOwnerDoesTheRest(t *testing.T
 }
 
 func TestKeysKeepTheirOrderWhileOthersRunSideBySide(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const keys, total = 8, 400
 	b, l := anyBroker(t, 1), newLedger(t)
@@ -109,6 +112,7 @@ func TestMessagesWithoutAKeyDoNotWaitForEachOther(t *testing.T) {
 }
 
 func TestAFullPoolLosesNoMessage(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for _, whenFull := range []string{"block", "reject", "caller"} {
 		t.Run(whenFull, func(t *testing.T) {
@@ -135,6 +139,7 @@ type fetchCounter struct{ furthest atomic.Int64 }
 func (c *fetchCounter) OnConsume(msg *sarama.ConsumerMessage) { c.furthest.Store(msg.Offset) }
 
 func TestALargeBacklogStaysOnTheBroker(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const total, buffer = 20_000, 50
 	b, l, h := anyBroker(t, 1), newLedger(t), holdAt(t, 1)
@@ -155,6 +160,7 @@ func TestALargeBacklogStaysOnTheBroker(t *testing.T) {
 }
 
 func TestAHandlerThatNeverReturnsIsForcedAndFinishedWorkIsCommitted(t *testing.T) {
+	tier.Slow(t)
 	inlineAndOnPool(t, func(t *testing.T, mode fx.Option) {
 		b, h := anyBroker(t, 1), holdAt(t, 5)
 		b.produce(0, 6, 6)
@@ -171,6 +177,7 @@ func TestAHandlerThatNeverReturnsIsForcedAndFinishedWorkIsCommitted(t *testing.T
 }
 
 func TestForceReachesAHandlerOnAPoolThatIsNotForced(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, entered := anyBroker(t, 1), make(chan struct{}, 1)
 	b.produce(0, 1, 1)
@@ -231,6 +238,7 @@ func TestAnOffsetOutOfRangeResumesByTheRuleWithAWarning(t *testing.T) {
 }
 
 func TestTwentyCyclesLeaveNothingBehind(t *testing.T) {
+	tier.Slow(t)
 	b, l := newFaultyBroker(t), newLedger(t) // Real Kafka delays each first join by 3 s.
 	check(b.CreateTopic("dead", 1, nil))
 	cycle := func(t *testing.T, n int) {

@@ -21,6 +21,7 @@ import (
 	"github.com/lastcall/lastcall/modules/admin"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // deadNumbers returns the messages in the dead-letter topic.
@@ -32,6 +33,7 @@ func (b *broker) deadNumbers(dead string) (numbers []int) {
 }
 
 func TestAnOutageSetsNothingAsideAndKeepsTheOrder(t *testing.T) {
+	tier.Slow(t)
 	inlineAndOnPool(t, func(t *testing.T, mode fx.Option) {
 		const total, outage = 200, 22 * time.Second // longer than it takes to blame a bad message
 		b, l := anyBroker(t, 1), newLedger(t)
@@ -57,6 +59,7 @@ func TestAnOutageSetsNothingAsideAndKeepsTheOrder(t *testing.T) {
 }
 
 func TestWithoutAPoolAnOutageKeepsThePartitionsOrder(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, order := anyBroker(t, 1), make(chan int, 20)
 	b.produce(0, cap(order), cap(order))
@@ -80,6 +83,7 @@ func TestWithoutAPoolAnOutageKeepsThePartitionsOrder(t *testing.T) {
 }
 
 func TestBadMessagesAmongGoodOnesAreSetAside(t *testing.T) {
+	tier.Slow(t)
 	inlineAndOnPool(t, func(t *testing.T, mode fx.Option) {
 		b, l := anyBroker(t, 1), newLedger(t)
 		dead := b.createTopic(1)
@@ -101,6 +105,7 @@ func TestBadMessagesAmongGoodOnesAreSetAside(t *testing.T) {
 }
 
 func TestABadMessageIsFoundBehindMoreOfItsKeyThanTheBufferHolds(t *testing.T) {
+	tier.Slow(t)
 	inlineAndOnPool(t, func(t *testing.T, mode fx.Option) {
 		b, l := anyBroker(t, 1), newLedger(t)
 		dead := b.createTopic(1)
@@ -133,6 +138,7 @@ func TestARetryAndADeadLetterGetTheMessageAsItCame(t *testing.T) {
 }
 
 func TestAStopDoesNotWaitForADeadLetterTopicThatIsStuck(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	check(b.CreateTopic("dead", 1, nil))
@@ -146,6 +152,7 @@ func TestAStopDoesNotWaitForADeadLetterTopicThatIsStuck(t *testing.T) {
 }
 
 func TestAPermanentErrorOrALongTimeSetsALoneMessageAside(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for because, c := range map[string]struct {
 		err   error
@@ -184,6 +191,7 @@ func TestWithoutADeadLetterTopicAPermanentErrorDropsNothing(t *testing.T) {
 }
 
 func TestAMessageAtTheBrokersLimitIsSetAsideWhole(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := anyBroker(t, 1)
 	dead := b.createTopic(1)
@@ -217,6 +225,7 @@ func TestAMessageThatCannotBeSetAsideGetsTheHandlerAgain(t *testing.T) {
 }
 
 func TestDeadLettersAreSentBackOnceAndOnlyToTheirGroup(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, ours, theirs := anyBroker(t, 2), newLedger(t), newLedger(t)
 	other := *b
@@ -249,6 +258,7 @@ func TestDeadLettersAreSentBackOnceAndOnlyToTheirGroup(t *testing.T) {
 }
 
 func TestTheMarkOfALetterThatWasSentBackCountsOnlyInItsTopic(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l := anyBroker(t, 1), newLedger(t)
 	for n, mark := range []string{"upstream/billing", b.topic + "/" + b.group, b.topic + "/billing"} {
@@ -267,6 +277,7 @@ func TestTheMarkOfALetterThatWasSentBackCountsOnlyInItsTopic(t *testing.T) {
 }
 
 func TestSendingBackFailsIfTheLettersCannotBeRead(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	check(b.CreateTopic("dead", 1, nil))
@@ -281,6 +292,7 @@ func TestSendingBackFailsIfTheLettersCannotBeRead(t *testing.T) {
 }
 
 func TestATombstoneAndAnEmptyKeyStayWhatTheyAre(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := anyBroker(t, 1)
 	dead := b.createTopic(1)

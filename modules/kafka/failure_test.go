@@ -16,6 +16,7 @@ import (
 
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestNothingPastAFailingMessageIsCommittedUntilItSucceeds(t *testing.T) {
@@ -126,6 +127,7 @@ func TestAMessageThatKeepsFailingIsDeadLettered(t *testing.T) {
 }
 
 func TestNothingPastAFailingMessageIsCommittedUntilItsDeadLetterIsSafe(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l := newFaultyBroker(t), newLedger(t)
 	check(b.CreateTopic("dead", 1, nil))

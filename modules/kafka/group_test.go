@@ -19,6 +19,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/kafka"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestAGroupThatRefusesTheMemberFailsTheStart(t *testing.T) {
@@ -34,6 +35,7 @@ func TestAGroupThatRefusesTheMemberFailsTheStart(t *testing.T) {
 }
 
 func TestAMistypedTopicFailsTheStartOnABrokerThatWouldCreateIt(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	test := func(t *testing.T, b *broker) {
 		b.topic += "-mistyped"
@@ -73,6 +75,7 @@ func TestANewPartitionIsReadFromItsStart(t *testing.T) {
 }
 
 func TestALiveGroupRollsOverToCooperativeAndBack(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const batch, keys = 300, 41
 	b, l := anyBroker(t, 4), newLedger(t)
@@ -100,6 +103,7 @@ func TestALiveGroupRollsOverToCooperativeAndBack(t *testing.T) {
 }
 
 func TestACooperativeRebalanceDrainsOnlyWhatMoves(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l, entered, release := anyBroker(t, 2), newLedger(t), make(chan context.Context, 2), make(chan struct{})
 	b.produce(0, 20, 2)
@@ -136,6 +140,7 @@ func TestACooperativeRebalanceDrainsOnlyWhatMoves(t *testing.T) {
 }
 
 func TestACooperativeMemberStopsWhileTheGroupWaitsForAnother(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l, cooperative := anyBroker(t, 2), newLedger(t), set("rebalance", "cooperative")
 	entered, release := make(chan context.Context, 100), make(chan struct{})
@@ -169,6 +174,7 @@ func TestACooperativeMemberStopsWhileTheGroupWaitsForAnother(t *testing.T) {
 }
 
 func TestNewestIsFixedBeforeTheStartReturns(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l := newFaultyBroker(t), newLedger(t)
 	b.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetFetch}, Err: kerr.CoordinatorLoadInProgress, Count: 5})
@@ -232,6 +238,7 @@ func TestAForeignMemberAndAResetRepeatMessagesAndSkipNone(t *testing.T) {
 }
 
 func TestAConsumerThatStandsStillSaysSo(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for reason, fault := range map[string]kfake.Fault{
 		"offset 1 keeps failing":  {Keys: []kmsg.Key{kmsg.DeleteGroups}, Err: kerr.GroupAuthorizationFailed},

@@ -14,9 +14,11 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestATopicThatDoesNotExistFailsOnlyItsOwnMessages(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const total = 12_000 // more than the buffer holds
 	b := newFaultyBroker(t)
@@ -33,6 +35,7 @@ func TestATopicThatDoesNotExistFailsOnlyItsOwnMessages(t *testing.T) {
 }
 
 func TestATopicThatHasFilledTheBufferHoldsUpNoOther(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	check(b.CreateTopic("stuck", 1, nil))
@@ -49,6 +52,7 @@ func TestATopicThatHasFilledTheBufferHoldsUpNoOther(t *testing.T) {
 }
 
 func TestABatchWhoseAnswerIsLostIsStoredOnce(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	p, app := b.producer()
@@ -88,6 +92,7 @@ func TestAMessageThatWasTakenIsTheProducersOwn(t *testing.T) {
 }
 
 func TestASendGivesUpInTimeForItsCallerToEndByItself(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	var in optionalPool

@@ -14,9 +14,11 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/kafka"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestOutagesOfTheEmbeddedBroker(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	t.Run("down and restarted", func(t *testing.T) {
 		t.Parallel()

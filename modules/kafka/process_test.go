@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // startProcess runs the service, and notes its messages in l. wait returns how it ended.
@@ -61,6 +62,7 @@ func TestSIGTERMWithABacklogLeavesNoGapAndNoDuplicate(t *testing.T) {
 }
 
 func TestAKillInMidBatchLosesNothingAndRepeatsOnlyTheUncommitted(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const total = 1000
 	b, l, process, wait := midBatch(t, total)

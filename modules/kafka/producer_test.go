@@ -15,6 +15,7 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestSendReturnsOnceTheMessageIsStored(t *testing.T) {
@@ -87,6 +88,7 @@ func TestAFailureReachesTheCallerOrElseTheLogAndTheReport(t *testing.T) {
 }
 
 func TestTheCallersContextBoundsAWaitForAFrozenBroker(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	p, app := b.producer(config.Set("kafka.producer.buffer", "1"), config.Set("shutdown.timeout", "3s"))

@@ -14,9 +14,11 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestARollingRestartUnderLoadHandlesEveryMessageOnce(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const batch, keys = 600, 41
 	b, l := anyBroker(t, 4), newLedger(t)
@@ -36,6 +38,7 @@ func TestARollingRestartUnderLoadHandlesEveryMessageOnce(t *testing.T) {
 }
 
 func TestLeadersThatMoveUnderLoadCostNoMessage(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const batch, rounds = 100, 4
 	cluster := must(kfake.NewCluster(kfake.NumBrokers(3)))
@@ -73,6 +76,7 @@ func TestAMemberThatJoinsDuringADrainWaitsForIt(t *testing.T) {
 }
 
 func TestAMemberThatLeavesDuringAnothersDrainDoesNotWaitForIt(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l, h := anyBroker(t, 2), newLedger(t), holdAt(t, 4)
 	b.produce(0, 100, 10)
@@ -109,6 +113,7 @@ func untilCancelled(n int) (handler func(context.Context, *sarama.ConsumerMessag
 }
 
 func TestAHandlerIsCancelledBeforeARebalanceGoesOnWithoutIt(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l := anyBroker(t, 1), newLedger(t)
 	b.produce(0, 6, 1)
@@ -143,6 +148,7 @@ func TestAHandlerIsCancelledWhenItsPartitionIsLost(t *testing.T) {
 }
 
 func TestAHandlerIsCancelledWhenTheGroupCannotBeHeard(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	b.produce(0, 1, 1)

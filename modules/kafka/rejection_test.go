@@ -11,6 +11,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // uncommitted returns an app that has committed offset 4, and handles message 4 on release.
@@ -24,6 +25,7 @@ func uncommitted(b *broker, opts ...fx.Option) (app *apptest.App, release func()
 }
 
 func TestARejectedFinalCommitIsReported(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for text, code := range map[string]*kerr.Error{"not authorized": kerr.GroupAuthorizationFailed, "partition was lost": kerr.UnknownMemberID} {
 		t.Run(code.Message, func(t *testing.T) {
@@ -57,6 +59,7 @@ func TestTheFinalCommitIsReadBack(t *testing.T) {
 }
 
 func TestTheFinalCommitAndTheLeaveFollowAMovingCoordinator(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	app, release := uncommitted(b.broker)
@@ -71,6 +74,7 @@ func TestTheFinalCommitAndTheLeaveFollowAMovingCoordinator(t *testing.T) {
 }
 
 func TestAnOffsetThatLeavesTheLogInMidStreamResumesWithAWarning(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b, l := newFaultyBroker(t), newLedger(t)
 	b.produce(0, 3, 1)
@@ -89,6 +93,7 @@ func TestAnOffsetThatLeavesTheLogInMidStreamResumesWithAWarning(t *testing.T) {
 }
 
 func TestAStartNamesAMissingTopicOrAForbiddenGroup(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	b := newFaultyBroker(t)
 	text, _ := startError(t, b.subscription(succeed), set("dead_letter_topic", "dread"), config.Set("kafka.start_timeout", "3s"))

@@ -14,6 +14,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/kafka"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 const password = "correct horse"
@@ -94,6 +95,7 @@ func wantHint(t *testing.T, addr, hint string, opts ...fx.Option) {
 }
 
 func TestABrokerThatDemandsALogin(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	onSecuredBrokers(t, nil, func(t *testing.T, addr string) {
 		for _, mechanism := range mechanisms {
@@ -109,6 +111,7 @@ func TestABrokerThatDemandsALogin(t *testing.T) {
 }
 
 func TestABrokerThatDemandsTLS(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	ca, cert, key := apptest.Certs(t)
 	secret := filepath.Join(t.TempDir(), "password")

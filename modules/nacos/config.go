@@ -10,8 +10,8 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
 
 	"github.com/lastcall/lastcall/config"
-	"github.com/lastcall/lastcall/modules/internal/registry"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // Config is the "nacos" section of the settings.

@@ -17,6 +17,7 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func awaitLog(t *testing.T, app *apptest.App, text string) {
@@ -77,6 +78,7 @@ func TestTheDrainRunsWhenTheRegistryFailsAtStop(t *testing.T) {
 }
 
 func TestTheInstanceReturnsWhenTheRegistryRestarts(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	server, before := ownRegistry(t, nacosserver.Options{})
 	link := newLink(t, before.addr)
@@ -93,6 +95,7 @@ func TestTheInstanceReturnsWhenTheRegistryRestarts(t *testing.T) {
 }
 
 func TestTheInstanceReturnsAfterALostConnection(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	link := newLink(t, registry.addr)
@@ -109,6 +112,7 @@ func TestTheInstanceReturnsAfterALostConnection(t *testing.T) {
 
 // On r-nacos the twin takes the address over, and its end unlists it.
 func TestTheInstanceOutlastsAStaleRegistrationOfItsAddress(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry, web := anyRegistry(t), serverAt("web", tcp("127.0.0.1", 81))
 	app := apptest.Start(t, registry.module(), web)
@@ -125,6 +129,7 @@ func TestTheInstanceOutlastsAStaleRegistrationOfItsAddress(t *testing.T) {
 }
 
 func TestTheInstanceStaysAwayWhenTheRegistryReturnsDuringTheStop(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry, pause := anyRegistry(t), newPause()
 	link := newLink(t, registry.addr)
@@ -142,6 +147,7 @@ func TestTheInstanceStaysAwayWhenTheRegistryReturnsDuringTheStop(t *testing.T) {
 }
 
 func TestARegistrationUnderWayAtTheStopDoesNotLand(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	trap, pause := newTrap("InstanceRequest"), newPause()
 	server, registry := ownRegistry(t, trap.options())
@@ -159,6 +165,7 @@ func TestARegistrationUnderWayAtTheStopDoesNotLand(t *testing.T) {
 }
 
 func TestTheStopFailsIfTheRegistryStillListsTheInstance(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	_, registry := ownRegistry(t, nacosserver.Options{})
 	// Its twin keeps the address listed, though the deregistration is acknowledged.
@@ -217,6 +224,7 @@ func TestNothingStaysRegisteredAfterAnInterruptedRegistration(t *testing.T) {
 }
 
 func TestNothingStaysRegisteredWhenALaterStartHangs(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -242,6 +250,7 @@ func awaitStopped(t *testing.T, app *apptest.App) {
 }
 
 func TestTheStartSkipsServersThatFail(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	_, refuses := ownRegistry(t, refusing())
@@ -254,6 +263,7 @@ func TestTheStartSkipsServersThatFail(t *testing.T) {
 }
 
 func TestTheInstanceMovesToAnotherServer(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for name, fail := range map[string]func(*nacosserver.Server, *link){
 		"down":   func(_ *nacosserver.Server, l *link) { l.down() },

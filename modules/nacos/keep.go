@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/internal/loop"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
 )
 
@@ -98,7 +98,7 @@ func (r *registration) review(ctx context.Context, connectedFor time.Duration) e
 
 // reconnect returns nil if ctx ends first.
 func reconnect(ctx context.Context, cluster *naming.Cluster, use func(context.Context, *naming.Conn) error, failed func(error)) (conn *naming.Conn) {
-	registry.Retry(ctx, func() (err error) {
+	loop.Retry(ctx, func() (err error) {
 		conn, err = cluster.Connect(ctx, use)
 		return err
 	}, failed)

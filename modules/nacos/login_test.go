@@ -15,9 +15,11 @@ import (
 	lookup "github.com/lastcall/lastcall/modules/client"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestItLogsInWithEitherAPIUnderTheContextPath(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const both = 0
 	for _, api := range []nacosserver.API{nacosserver.V1, nacosserver.V3, both} {
@@ -42,6 +44,7 @@ func TestAWrongContextPathIsNamed(t *testing.T) {
 }
 
 func TestTheDevelopmentRegistryTakesAnyLoginUnderAnyContextPath(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	_, registry := ownRegistry(t, nacosserver.Options{})
 	app := apptest.Start(t, registry.app(), login("app", password), config.Set("nacos.context_path", "/registry"))
@@ -64,6 +67,7 @@ func gateway(t *testing.T, registry listing, logins http.HandlerFunc) string {
 }
 
 func TestARefusedLoginIsToldFromABrokenServer(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	type answer struct {
 		status int

@@ -15,6 +15,7 @@ import (
 	lookup "github.com/lastcall/lastcall/modules/client"
 	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func tcp(ip string, port int) net.Addr { return &net.TCPAddr{IP: net.ParseIP(ip), Port: port} }
@@ -22,6 +23,7 @@ func tcp(ip string, port int) net.Addr { return &net.TCPAddr{IP: net.ParseIP(ip)
 func ownServer(lc fx.Lifecycle) { lc.Append(fx.StopHook(func() {})) }
 
 func TestAWithdrawnReplicaIsUnlistedUntilItIsRestored(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	app := apptest.Start(t, registry.app())
@@ -37,6 +39,7 @@ func TestAWithdrawnReplicaIsUnlistedUntilItIsRestored(t *testing.T) {
 }
 
 func TestTheRealPortIsListedFromStartUntilStop(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry, pause := anyRegistry(t), newPause()
 	app := apptest.Start(t, registry.app(), pause.option(), config.Set("http.addr", "127.0.0.1:0"))
@@ -47,6 +50,7 @@ func TestTheRealPortIsListedFromStartUntilStop(t *testing.T) {
 }
 
 func TestOneReplicaLeavesAndTheOtherStays(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	stays, leaves := apptest.Start(t, registry.app()), apptest.Start(t, registry.app())
@@ -56,6 +60,7 @@ func TestOneReplicaLeavesAndTheOtherStays(t *testing.T) {
 }
 
 func TestTheSettingsAndAdjustDescribeTheInstance(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	app := apptest.Start(t, registry.app(),
@@ -82,6 +87,7 @@ func TestTheSettingsAndAdjustDescribeTheInstance(t *testing.T) {
 }
 
 func TestNoNamespaceIsThePublicOneForCallersToo(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	app := apptest.Start(t, registry.app(), config.Set("nacos.namespace", "public"))
@@ -95,6 +101,7 @@ func TestNoNamespaceIsThePublicOneForCallersToo(t *testing.T) {
 }
 
 func TestTLSIsAnnouncedAsSpringReadsIt(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	_, cert, key := apptest.Certs(t)
 	https := fx.Options(httpserver.Module(), config.Set("http.tls.cert_file", cert), config.Set("http.tls.key_file", key))
@@ -120,6 +127,7 @@ func TestTLSIsAnnouncedAsSpringReadsIt(t *testing.T) {
 }
 
 func TestAConcreteAddressIsRegistered(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for name, tc := range map[string]struct {
 		app  fx.Option
@@ -188,6 +196,7 @@ func TestAMistakeFailsTheStartAndNamesTheFix(t *testing.T) {
 }
 
 func TestTwentyCyclesLeaveNothingBehind(t *testing.T) {
+	tier.Long(t)
 	apptest.NoLeaks(t)
 	registry := anyRegistry(t)
 	for range 20 {

@@ -11,6 +11,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 const (
@@ -38,6 +39,7 @@ func (l listing) awaitWeight(want float64) {
 }
 
 func TestItIsLoggedWhenAnOperatorTakesTheTrafficAwayAndGivesItBack(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for says, set := range map[string]struct{ enabled, weight string }{saysOffline: {"false", "1"}, saysWeight0: {"true", "0"}} {
 		t.Run(says, func(t *testing.T) {
@@ -57,6 +59,7 @@ func TestItIsLoggedWhenAnOperatorTakesTheTrafficAwayAndGivesItBack(t *testing.T)
 }
 
 func TestAnAddressWithoutTrafficStartsAndSaysSo(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for says, set := range map[string]struct{ enabled, weight string }{saysOffline: {"false", "1"}, saysWeight0: {"true", "0"}} {
 		t.Run(says, func(t *testing.T) {
@@ -82,6 +85,7 @@ func TestAnAddressWithoutTrafficStartsAndSaysSo(t *testing.T) {
 }
 
 func TestAnOperatorsSettingsDoNotExpireAfterAReconnect(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for name, set := range map[string]struct{ enabled, weight string }{"offline": {"false", "1"}, "weight": {"true", "7"}} {
 		t.Run(name, func(t *testing.T) {
@@ -113,6 +117,7 @@ func TestAnOperatorsSettingsDoNotExpireAfterAReconnect(t *testing.T) {
 // r-nacos forgets an operator's weight with the instance, and lets a
 // registration replace it.
 func TestAnOperatorsWeightOutlastsALostConnectionAndAWithdrawal(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	link := newLink(t, registry.addr)
@@ -129,6 +134,7 @@ func TestAnOperatorsWeightOutlastsALostConnectionAndAWithdrawal(t *testing.T) {
 }
 
 func TestAnOperatorsWeightIsBroughtToARegistryThatHasForgottenIt(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	_, before := ownRegistry(t, nacosserver.Options{})
 	_, after := ownRegistry(t, nacosserver.Options{})

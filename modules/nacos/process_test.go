@@ -19,6 +19,7 @@ import (
 	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/nacos"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestMain(m *testing.M) {
@@ -67,6 +68,7 @@ func startProcess(t *testing.T, registry listing, dir, wait string) process {
 }
 
 func TestDuringTheWaitItIsUnlistedAndUnreadyButServes(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	p := startProcess(t, registry, t.TempDir(), "2m")
@@ -84,6 +86,7 @@ func TestDuringTheWaitItIsUnlistedAndUnreadyButServes(t *testing.T) {
 }
 
 func TestItRunsInAReadOnlyDirectoryAndLeavesNoFiles(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry, dir := anyRegistry(t), t.TempDir()
 	check(t, os.Chmod(dir, 0o500))
@@ -104,6 +107,7 @@ func TestItRunsInAReadOnlyDirectoryAndLeavesNoFiles(t *testing.T) {
 }
 
 func TestAKilledServiceLeavesTheRegistry(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry := anyRegistry(t)
 	check(t, startProcess(t, registry, t.TempDir(), "0s").Process.Kill())

@@ -8,6 +8,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func (l listing) wantListed(addr string) {
@@ -18,6 +19,7 @@ func (l listing) wantListed(addr string) {
 }
 
 func TestARegistrationThatComesTooEarlyIsRepeated(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for name, outcome := range map[string]nacosserver.Outcome{"refused": nacosserver.Refused, "dropped": nacosserver.Dropped} {
 		t.Run(name, func(t *testing.T) {
@@ -46,6 +48,7 @@ func TestARegistrationThatComesTooEarlyIsRepeated(t *testing.T) {
 }
 
 func TestTheStartWaitsUntilCallersCanFindTheInstance(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	_, registry := ownRegistry(t, nacosserver.Options{})
 	for range 2 { // From the second on, queries are answered from a cache.
@@ -56,6 +59,7 @@ func TestTheStartWaitsUntilCallersCanFindTheInstance(t *testing.T) {
 // A connection that the registry never sees end stands in for a dead node's,
 // whose instances stay on its peers.
 func TestTheStopSaysWhyADeadNodesInstanceIsStillListed(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	_, registry := ownRegistry(t, nacosserver.Options{})
 	link := newLink(t, registry.addr)

@@ -11,8 +11,9 @@ import (
 	"github.com/nacos-group/nacos-sdk-go/v2/model"
 
 	"github.com/lastcall/lastcall/lifecycle"
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/internal/loop"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // A registration keeps one instance listed from Register until Deregister. In
@@ -71,7 +72,7 @@ func (r *registration) Register(ctx context.Context) error {
 	}
 	r.standing = called // so that a restore which brings no traffic says so again
 	r.note(own)
-	r.stopKeeping = registry.Background(ctx, r.keep)
+	r.stopKeeping = loop.Background(ctx, r.keep)
 	return nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
 	"github.com/lastcall/lastcall/modules/nacos"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 const password = "p&ss=w+rd 100%"
@@ -64,6 +65,7 @@ func wantNoSecret(t *testing.T, text string, secrets ...string) {
 }
 
 func TestItLogsInWithAPasswordFromAFile(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	registry, username, secret := guardedRegistry(t)
 	file := filepath.Join(t.TempDir(), "password")
@@ -106,6 +108,7 @@ func TestAWrongPasswordIsTriedOnOneServerOnly(t *testing.T) {
 }
 
 func TestAnExpiredTokenIsRenewedAtTheStop(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	server, registry := ownRegistry(t, nacosserver.Options{Username: "app", Password: password, Intercept: firstConnectionOnly()})
 	app := apptest.Start(t, registry.app(), login("app", password))
@@ -140,6 +143,7 @@ func TestATokenInARefusalIsNotRepeated(t *testing.T) {
 }
 
 func TestTLS(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	ca, cert, key := apptest.Certs(t)
 	serverTLS, err := config.TLS{CAFile: ca, CertFile: cert, KeyFile: key}.Server()

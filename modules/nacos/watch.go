@@ -6,8 +6,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/internal/loop"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 const (
@@ -42,7 +43,7 @@ func (r *registration) Watch(ctx context.Context, service string, update func([]
 	if err != nil {
 		return nil, fmt.Errorf("look %s up in Nacos: %w", service, err)
 	}
-	return registry.Background(ctx, func(ctx context.Context) {
+	return loop.Background(ctx, func(ctx context.Context) {
 		for conn != nil {
 			err := w.follow(ctx, conn)
 			if conn.Close(); ctx.Err() == nil {

@@ -7,10 +7,12 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/registry"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func TestAnAddressThatIsListedTwiceCountsOnce(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	listing := strictRegistry(t)
 	for _, metadata := range []string{"version=1", "version=2"} {

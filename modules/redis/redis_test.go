@@ -20,6 +20,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/probe/storetest"
 	"github.com/lastcall/lastcall/modules/redis"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 var must = storetest.Must
@@ -97,6 +98,7 @@ func watchDuringStop(t *testing.T, settings fx.Option) {
 }
 
 func TestEndlessBRPOPIsCutOffAndReported(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	app, client := start(t, devstack.ForTest(t, devstack.Redis).Option(), storetest.ShortStop())
 	popped := make(chan error, 1)
@@ -109,6 +111,7 @@ func TestEndlessBRPOPIsCutOffAndReported(t *testing.T) {
 }
 
 func TestLoopOfBlockingReadsEndsBetweenTwoOfThem(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	app, client := start(t, devstack.ForTest(t, devstack.Redis).Option())
 	ended := make(chan error, 1)
@@ -220,6 +223,7 @@ func TestAppIsBuiltWithNoSettings(t *testing.T) {
 }
 
 func TestAbsentServerFailsTheStartWithItsAddress(t *testing.T) {
+	tier.Slow(t)
 	apptest.NoLeaks(t)
 	frozen, _ := storetest.Silent(t)
 	for mode, settings := range map[string]fx.Option{"single": set(), "cluster": set("cluster", "true"), "sentinel": set("sentinel.master", "m")} {
@@ -234,6 +238,7 @@ func TestAbsentServerFailsTheStartWithItsAddress(t *testing.T) {
 }
 
 func TestFrozenSentinelDoesNotHoldAStartThatHasFailed(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	frozen, _ := storetest.Silent(t)
 	app := apptest.New(t, redis.Module(), set("addrs", frozen, "sentinel.master", "m", "start_timeout", "1s"), config.Set("startup.timeout", "30s"),
@@ -276,6 +281,7 @@ func refuses(t *testing.T, addr, cause string, settings ...fx.Option) {
 }
 
 func TestUnreadableTLSFileFailsTheStartAndNothingIsSentInPlainText(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	server := miniredis.RunT(t)
 	var client goredis.UniversalClient

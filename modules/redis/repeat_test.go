@@ -19,6 +19,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/internal/probe/storetest"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // An increment adds 1 to a key, in one of the ways to send a command.
@@ -94,6 +95,7 @@ func wantValue(t *testing.T, client goredis.UniversalClient, what, key, want str
 }
 
 func TestOnlyWhatCannotRunTwiceIsRepeated(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	onEachTopology(t, func(t *testing.T, settings fx.Option) {
 		t.Run("a write whose reply is lost fails and has run once", func(t *testing.T) { lostWriteRunsOnce(t, settings) })
@@ -205,6 +207,7 @@ func unsentWriteIsRepeated(t *testing.T, settings fx.Option) {
 }
 
 func TestMaxRetriesLimitsTheRepeatsOfWhatIsSafe(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	at := set("addrs", miniredis.RunT(t).Addr())
 	for setting, want := range map[int]int64{-1: 1, 0: 4, 1: 2, 5: 6} {

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/modules/sqldb/internal/drivers"
@@ -29,7 +28,7 @@ func parse(src *config.Source, key string, cfg Config, log *slog.Logger) (driver
 	}()
 
 	if cfg.DSN == "" {
-		return drivers.Database{}, fmt.Errorf("%s.dsn is not set: give it in lastcall.yaml or as %s", key, envName(key+".dsn"))
+		return drivers.Database{}, fmt.Errorf("%s.dsn is not set: give it in lastcall.yaml or as %s", key, config.Variable(key+".dsn"))
 	}
 	d, err := find(cfg.Driver)
 	if err != nil {
@@ -72,10 +71,6 @@ func find(name string) (drivers.Driver, error) {
 	default:
 		return drivers.Driver{}, fmt.Errorf("is %q; it must be postgres, mysql or sqlite", name)
 	}
-}
-
-func envName(key string) string {
-	return "LASTCALL_" + strings.ToUpper(strings.NewReplacer(".", "_", "-", "_").Replace(key))
 }
 
 // failing is the connector of a database whose settings are unusable. Code

@@ -20,6 +20,7 @@ import (
 	"github.com/lastcall/lastcall/modules/sqldb"
 	"github.com/lastcall/lastcall/modules/sqldb/internal/drivers"
 	_ "github.com/lastcall/lastcall/modules/sqldb/mysql"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 var must = storetest.Must
@@ -102,6 +103,7 @@ func TestWorkersLastWriteLands(t *testing.T) {
 }
 
 func TestTransactionLeftOpenIsReportedAndDoesNotHoldTheExit(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	onEachDatabase(t, func(t *testing.T, database fx.Option) {
 		app, db := start(t, database, storetest.ShortStop())
@@ -223,6 +225,7 @@ func dsn(driver, addr string) string {
 }
 
 func TestAbsentServerFailsTheStartWithItsAddress(t *testing.T) {
+	tier.Slow(t)
 	apptest.NoLeaks(t)
 	frozen, _ := storetest.Silent(t)
 	for _, driver := range []string{"postgres", "mysql"} {

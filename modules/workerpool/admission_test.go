@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // A stoppable pool is forced 20 s after its signal, about as at the defaults.
@@ -50,6 +51,7 @@ func lasts(d time.Duration) func(context.Context) error {
 }
 
 func TestFromTheSignalOnItTakesOnlyWhatItCanFinish(t *testing.T) {
+	tier.Slow(t)
 	const second = time.Second
 	random := rand.New(rand.NewPCG(1, 0))
 	for name, c := range map[string]struct {

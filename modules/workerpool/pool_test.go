@@ -16,6 +16,7 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/modules/workerpool"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // pool adds a pool with "key=value" settings, and hands it over.
@@ -212,6 +213,7 @@ func TestTasksThatFailDuringTheStopMakeItUnclean(t *testing.T) {
 }
 
 func TestATaskThatWouldOutlastThePoolIsRefusedFromTheSignalOn(t *testing.T) {
+	tier.Slow(t)
 	var slow, quick *workerpool.Pool
 	resume := make(chan struct{})
 	app := apptest.Start(t, pool("biz", &slow, "stop_timeout=500ms"), pool("mail", &quick), holdWait(resume))

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/config"
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // Config is the "zookeeper" section of the settings.

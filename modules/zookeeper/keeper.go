@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/internal/loop"
 )
 
 // A watchFunc has the task run again when a watch fires, after it has called
@@ -33,7 +33,7 @@ func keep(ctx context.Context, cfg Config, log *slog.Logger, t task) (k *keeper,
 	if k.session, err = connect(ctx, cfg, k.run); err != nil {
 		return nil, err
 	}
-	k.end = registry.Background(ctx, k.loop)
+	k.end = loop.Background(ctx, k.loop)
 	return k, nil
 }
 
@@ -71,7 +71,7 @@ func (k *keeper) loop(ctx context.Context) {
 		case <-k.due:
 		case <-k.session.usable.Done():
 		}
-		if k.attempt(ctx) != nil && !registry.Retry(ctx, func() error { return k.attempt(ctx) }, failed) {
+		if k.attempt(ctx) != nil && !loop.Retry(ctx, func() error { return k.attempt(ctx) }, failed) {
 			return
 		}
 	}

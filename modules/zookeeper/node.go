@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // Keys of the metadata. The first is Spring Cloud ZooKeeper's, and the second

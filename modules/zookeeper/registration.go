@@ -11,7 +11,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/lastcall/lastcall/lifecycle"
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // A registration keeps one node in place from Register until Deregister.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/lastcall/lastcall/modules/internal/registry"
+	"github.com/lastcall/lastcall/modules/registry"
 )
 
 // A watch follows one service, in a session of its own.

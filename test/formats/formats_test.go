@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -17,9 +18,10 @@ import (
 	"go.uber.org/fx/fxtest"
 
 	"github.com/lastcall/lastcall/config"
-	"github.com/lastcall/lastcall/internal/drill"
+	"github.com/lastcall/lastcall/internal/cmd/drill"
 	"github.com/lastcall/lastcall/internal/generate"
-	"github.com/lastcall/lastcall/internal/stopplan"
+	"github.com/lastcall/lastcall/internal/plan"
+	"github.com/lastcall/lastcall/internal/source/change"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/admin"
 	"github.com/lastcall/lastcall/modules/client"
@@ -46,10 +48,11 @@ func must[T any](value T, err error) T {
 
 func TestNoFieldOfAPlanAReportOrARecordIsLost(t *testing.T) {
 	for name, read := range map[string]any{
-		"stop-plan.json":      must(stopplan.Read(v1 + "stop-plan.json")).Plan,
-		"report.json":         must(stopplan.ReadReport(v1 + "report.json")),
-		"report-callers.json": must(stopplan.ReadReport(v1 + "report-callers.json")),
+		"stop-plan.json":      must(plan.Read(v1 + "stop-plan.json")).Plan,
+		"report.json":         must(plan.ReadReport(v1 + "report.json")),
+		"report-callers.json": must(plan.ReadReport(v1 + "report-callers.json")),
 		"scaffold.json":       must(generate.ReadRecord(v1)),
+		"more/scaffold.json":  must(generate.ReadRecord(v1 + "more")),
 	} {
 		var got, want any
 		must(0, json.Unmarshal(must(json.Marshal(read)), &got))
@@ -63,6 +66,20 @@ func TestTheDrillFileIsRead(t *testing.T) {
 	f := must(drill.ReadFile(v1 + "drill.yaml"))
 	if f.CallerLag != 1500*time.Millisecond || len(f.HTTP.Requests) != 1 || len(f.Kafka.Messages) != 1 || f.Handled == nil || len(f.Never) != 2 {
 		t.Errorf("got %+v", f)
+	}
+}
+
+func TestTheDrillFilesSettingsAndUnhandledMessagesAreRead(t *testing.T) {
+	f := must(drill.ReadFile(v1 + "more/drill.yaml"))
+	if m := f.Kafka.Messages[0]; f.Settings["job.nightly.at_start"] != "true" || m.Handled == nil || *m.Handled {
+		t.Errorf("got %+v", f)
+	}
+}
+
+func TestTheBaseOfAMergeIsRead(t *testing.T) {
+	base := must(generate.ReadBase(change.New(must(filepath.Abs(v1+"more"))), generate.Record{}))
+	if len(base) != 7 || !strings.HasPrefix(base["Dockerfile"], "FROM golang") || !strings.Contains(base["deploy/kubernetes.yaml"], "\n---\n") {
+		t.Errorf("got %v", base)
 	}
 }
 
@@ -87,9 +104,9 @@ func planEveryModule(t *testing.T) {
 			must(0, s.Add(jobs.Job{Name: "nightly", Run: nothing}))
 			must(0, consumers.Add(kafka.Subscription{Name: "orders", Handler: func(context.Context, *sarama.ConsumerMessage) error { return nil }}))
 		}))
-	plan := must(stopplan.New(must(c.Plan())))
-	if pool, _ := plan.Find("pool.biz"); plan.Timeout != 40*time.Second || plan.Steps[pool].Timeout != 7*time.Second {
-		t.Errorf("got %+v", plan.Plan)
+	order := must(plan.New(must(c.Plan())))
+	if pool, _ := order.Find("pool.biz"); order.Timeout != 40*time.Second || order.Steps[pool].Timeout != 7*time.Second {
+		t.Errorf("got %+v", order.Plan)
 	}
 }
 

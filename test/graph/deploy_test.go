@@ -15,19 +15,17 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/lastcall/lastcall/internal/callerkind"
+	"github.com/lastcall/lastcall/internal/catalog"
 	"github.com/lastcall/lastcall/internal/generate"
-	"github.com/lastcall/lastcall/internal/library"
-	"github.com/lastcall/lastcall/internal/process"
-	"github.com/lastcall/lastcall/internal/review"
-	"github.com/lastcall/lastcall/internal/stopplan"
+	"github.com/lastcall/lastcall/internal/source/change"
+	"github.com/lastcall/lastcall/internal/sys/process"
 )
 
 // services writes some that between them have each branch of the deployment's templates.
 func services(t *testing.T) (dirs []string) {
 	for _, o := range []generate.Options{
-		{Dir: "orders", With: generate.Defaults},
-		{Dir: "My_Shop.v2", With: generate.Modules, DB: "mysql", Callers: "spring-cloud"},
+		{Dir: "orders", With: catalog.Defaults().Names()},
+		{Dir: "My_Shop.v2", With: catalog.Optional().Names(), DB: "mysql", Callers: "spring-cloud"},
 		{Dir: "null", With: []string{"grpc", "sql"}, DB: "sqlite", Callers: "kubernetes"},
 		{Dir: "redis", With: []string{"redis", "jobs"}, Callers: "ribbon"},
 	} {
@@ -37,17 +35,6 @@ func services(t *testing.T) (dirs []string) {
 		dirs = append(dirs, dir)
 	}
 	return dirs
-}
-
-func TestGeneratedServicesPassTheCheck(t *testing.T) {
-	t.Parallel()
-	for _, dir := range services(t) {
-		record, order := must(generate.ReadRecord(dir)), must(stopplan.Read(filepath.Join(dir, stopplan.File)))
-		s := must(review.Check(review.Service{Order: order, Name: record.Name, Files: os.DirFS(dir), Callers: callerkind.Named(record.Callers)}))
-		if len(s.Remarks) > 0 || s.Grace != s.Timeout+5*time.Second {
-			t.Errorf("%s: a grace period of %s, and %v", record.Name, s.Grace, s.Remarks)
-		}
-	}
 }
 
 func TestComposeAndActionlintAcceptTheirFiles(t *testing.T) {
@@ -84,7 +71,7 @@ func freeAddr() string {
 // startAPIServer returns a function that tries to create an object, and gives the answer.
 func startAPIServer(t *testing.T) func(object string) string {
 	bin, dir, store, peer, addr := filepath.Join(tools(t), "conda/bin"), t.TempDir(), "http://"+freeAddr(), "http://"+freeAddr(), freeAddr()
-	must(0, library.Files{"tokens": []byte("token,test,1,system:masters\n")}.Write(dir))
+	must(0, change.Files{"tokens": "token,test,1,system:masters\n"}.Write(dir))
 	output(t, dir, "openssl", "genrsa", "-out", "accounts.key", "2048")
 	log := must(os.Create(filepath.Join(dir, "log")))
 	defer log.Close()
@@ -130,4 +117,11 @@ func startAPIServer(t *testing.T) func(object string) string {
 		}
 	}
 	return create
+}
+
+func TestActionlintAcceptsTheProjectsOwnWorkflow(t *testing.T) {
+	t.Parallel()
+	if out := output(t, "../..", filepath.Join(tools(t), "conda/bin/actionlint"), ".github/workflows/ci.yaml"); out != "" {
+		t.Error(out)
+	}
 }

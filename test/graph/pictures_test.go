@@ -15,9 +15,10 @@ import (
 
 	"go.uber.org/fx"
 
-	"github.com/lastcall/lastcall/internal/library"
-	"github.com/lastcall/lastcall/internal/render"
-	"github.com/lastcall/lastcall/internal/stopplan"
+	"github.com/lastcall/lastcall/internal/plan"
+	"github.com/lastcall/lastcall/internal/plan/check"
+	"github.com/lastcall/lastcall/internal/plan/draw"
+	"github.com/lastcall/lastcall/internal/source/change"
 	"github.com/lastcall/lastcall/lifecycle"
 )
 
@@ -50,7 +51,7 @@ func output(t *testing.T, dir string, args ...string) string {
 const hostile = `</svg><script>alert(1)</script>"];\n*&amp;` + "`"
 
 // hundred has steps side by side, a long chain, edges that skip stages, and a hostile name.
-func hundred() *stopplan.Order {
+func hundred() *plan.Order {
 	var c *lifecycle.Container
 	fx.New(fx.NopLogger, lifecycle.Module(), fx.Populate(&c), fx.Invoke(func(c *lifecycle.Container, lc fx.Lifecycle) {
 		add := func(n int, stage lifecycle.Stage) {
@@ -70,37 +71,37 @@ func hundred() *stopplan.Order {
 		c.Append(lifecycle.Hook{Name: "early", Stage: lifecycle.Store, Before: []string{"worker.3"}, Independent: true})
 		c.Append(lifecycle.Hook{Name: hostile, Stage: lifecycle.Monitor})
 	}))
-	return must(stopplan.New(must(c.Plan())))
+	return must(plan.New(must(c.Plan())))
 }
 
 // Run with -artifacts to keep the screenshots.
 func TestEveryFormatIsAcceptedAndShowsEveryStep(t *testing.T) {
 	t.Parallel()
 	stop := &lifecycle.Report{Cause: "SIGTERM", Duration: 21 * time.Second, Timeout: 25 * time.Second, Steps: []lifecycle.StepReport{
-		{Name: "wait", Stage: stopplan.Wait, Duration: 3 * time.Second, Outcome: lifecycle.OK},
+		{Name: "wait", Stage: plan.Wait, Duration: 3 * time.Second, Outcome: lifecycle.OK},
 		{Name: "pool.biz", Stage: lifecycle.Worker, Start: 3 * time.Second, Duration: 15 * time.Second, Outcome: lifecycle.Forced, Abandoned: 2, Error: hostile},
 	}}
 	for name, c := range map[string]struct {
-		order  *stopplan.Order
+		order  *plan.Order
 		report *lifecycle.Report
 	}{
-		"example": {must(stopplan.Read("../../generated-example/stop-plan.json")), stop},
+		"example": {must(plan.Read("../../generated-example/stop-plan.json")), stop},
 		"hundred": {hundred(), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, dir := render.Subject{Order: c.order, Name: name, Grace: 30 * time.Second, PreStop: 2 * time.Second}, t.ArtifactDir()
-			for _, svg := range []string{render.SVG(s), render.StopSVG(s, *stop)} {
+			s, dir := check.Subject{Order: c.order, Name: name, Grace: 30 * time.Second, PreStop: 2 * time.Second}, t.ArtifactDir()
+			for _, svg := range []string{draw.SVG(s), draw.StopSVG(s, *stop)} {
 				if err := xml.Unmarshal([]byte(svg), new(struct{})); err != nil {
 					t.Error(err)
 				}
 			}
-			must(0, library.Files{
-				"page.html": []byte(must(render.HTML(s, c.report))), "plan.mmd": []byte(render.Mermaid(s.Order)), "plan.dot": []byte(render.DOT(s)),
+			must(0, change.Files{
+				"page.html": must(draw.HTML(s, c.report)), "plan.mmd": draw.Mermaid(s.Order), "plan.dot": draw.DOT(s),
 			}.Write(dir))
 			tools(t)
 			output(t, dir, "dot", "-Tpng", "-O", "plan.dot")
 			for format, drawn := range map[string]string{
-				"text":    render.Text(s),
+				"text":    draw.Text(s),
 				"dot":     html.UnescapeString(output(t, dir, "dot", "-Tsvg", "plan.dot")),
 				"mermaid": output(t, ".", "node", "testdata/browse.cjs", must(exec.LookPath("chromium")), dir),
 			} {

@@ -2,10 +2,13 @@
 package layout
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/lastcall/lastcall/internal/catalog"
 )
 
 const module = "github.com/lastcall/lastcall/"
@@ -58,6 +61,30 @@ func TestALibraryIsLinkedOnlyByItsModule(t *testing.T) {
 			if want := slices.Contains(owners, strings.TrimPrefix(pkg, "./modules/")); links != want {
 				t.Errorf("%s links %s: %v", pkg, library, links)
 			}
+		}
+	}
+}
+
+// The commands tell an app's modules by what it imports, directly or not.
+func TestNoModuleImportsAnother(t *testing.T) {
+	all := list(t)
+	for _, m := range catalog.All {
+		for _, other := range catalog.All {
+			if other.Package != "lifecycle" && slices.Contains(all["./"+m.Package], "./"+other.Package) {
+				t.Errorf("%s imports %s", m.Package, other.Package)
+			}
+		}
+	}
+}
+
+func TestTheMapHasEveryPackage(t *testing.T) {
+	text, err := os.ReadFile("../../docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for pkg := range list(t) {
+		if dir, ok := strings.CutPrefix(pkg, "./"); ok && !strings.Contains(string(text), "`"+dir+"`") {
+			t.Errorf("docs/architecture.md lacks %s", dir)
 		}
 	}
 }

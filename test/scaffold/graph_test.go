@@ -9,8 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lastcall/lastcall/internal/graph"
+	"github.com/lastcall/lastcall/internal/cmd/graph"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // stdoutOf leaves out the progress.
@@ -27,6 +28,7 @@ func stdoutOf(t *testing.T, dir, args string, env ...string) string {
 }
 
 func TestGraphNeedsNoServerAndIsTheSameAnywhere(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	example, elsewhere := filepath.Join(shell.Checkout, "generated-example"), shell.NewService(t)
 	plan := stdoutOf(t, example, "graph --format json", "LASTCALL_SQL_PASSWORD=hunter2")
@@ -58,12 +60,13 @@ func TestTheREADMEsPictureIsWhatGraphDraws(t *testing.T) {
 }
 
 func TestAChangedOrderFailsTheServicesTestUntilItIsUpdated(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	dir := shell.NewService(t, "--with", "http,pool,redis")
 	shell.ReplaceIn(t, dir, "main.go", "package main\n", "package main\n\n// Every line has moved.\n")
 	shell.Run(t, dir, "graph --diff stop-plan.json", 0)
 	shell.Match(t, shell.Run(t, dir, "graph --diff missing.json", 1), `missing.json.*"scaffold graph --update" writes`)
-	shell.ReplaceIn(t, dir, "main.go", "orders.Module,", `orders.Module, fx.Invoke(func(c *lifecycle.Container) {
+	shell.ReplaceIn(t, dir, "main.go", "example.Route,", `example.Route, fx.Invoke(func(c *lifecycle.Container) {
 		c.Append(lifecycle.Hook{Name: "mine", Stage: lifecycle.Worker, After: []string{"redis"}, Before: []string{"pool.biz"}})
 	}),`)
 	shell.Match(t, shell.Start(t, shell.Command(dir, "go", "test", "-run", "Plan")).Exit(1), "scaffold graph --update")
@@ -74,13 +77,15 @@ func TestAChangedOrderFailsTheServicesTestUntilItIsUpdated(t *testing.T) {
 }
 
 func TestGraphDrawsARealStop(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	dir := shell.NewService(t, "--with", "http,pool")
+	shell.ReplaceIn(t, dir, "internal/example/pool.go", "return nil", "<-ctx.Done()\nreturn ctx.Err()")
 	s := shell.Start(t, shell.WithEnv(shell.Command(dir, shell.Scaffold, "dev"), append([]string{
-		"LASTCALL_SHUTDOWN_REPORT=report.json", "LASTCALL_APP_WORK_TIME=1h", "LASTCALL_POOL_BIZ_STOP_TIMEOUT=100ms",
+		"LASTCALL_SHUTDOWN_REPORT=report.json", "LASTCALL_POOL_BIZ_STOP_TIMEOUT=100ms",
 	}, shell.Quick...)...))
 	url, body := s.CurlLine()
-	shell.Match(t, shell.Call("POST", url, body), "^202")
+	shell.Match(t, shell.Call("POST", url, body), "^200")
 	s.CtrlC()
 	s.Exit(1)
 	shell.Match(t, shell.Run(t, dir, "graph --report report.json", 0), `(?m)^! pool.biz .*█.* forced, .*1 abandoned`, `(?m)^  http .* ok`)
@@ -90,6 +95,7 @@ func TestGraphDrawsARealStop(t *testing.T) {
 }
 
 func TestGraphSaysWhyThereIsNoPlan(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	dir := shell.NewService(t, "--with", "http")
 	main := shell.Read(t, dir, "main.go")

@@ -10,8 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lastcall/lastcall/internal/library"
+	"github.com/lastcall/lastcall/internal/source/library"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // tryTheService follows the printed advice: it places an order, sees it
@@ -37,6 +38,7 @@ func tryTheService(s *shell.Session) {
 }
 
 func TestACopiedBinaryNeedsNoCheckout(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	source, home := shell.CopyCheckout(t), t.TempDir()
 	shell.Succeed(t, shell.Command(source, "go", "build", "-o", home, "./cmd/scaffold"))
@@ -46,6 +48,7 @@ func TestACopiedBinaryNeedsNoCheckout(t *testing.T) {
 }
 
 func TestGoInstallFromAGitRepository(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	repo, home := shell.CopyCheckout(t), t.TempDir()
 	env := []string{
@@ -77,7 +80,18 @@ func TestGoInstallFromAGitRepository(t *testing.T) {
 	run(filepath.Join(home, "pinned"), "go", "vet", "./...")
 
 	shell.Must(t, os.RemoveAll(repo))
-	tryTheService(shell.Start(t, shell.WithEnv(shell.Command(home, "./scaffold", "new", "orders", "--with", "http", "--run"), shell.Quick...)))
+	s := shell.Start(t, shell.WithEnv(shell.Command(home, "./scaffold", "new", "orders", "--with", "http", "--run"), shell.Quick...))
+	url, body := s.CurlLine()
+	shell.Match(t, shell.Call(http.MethodPost, url, body), `^200 {"text":"hello"}`)
+	shell.Match(t, shell.Read(t, home, "orders", library.Dir, "VERSION"), "^"+version+"\n$")
+	s.CtrlC()
+	s.Exit(0)
+
+	// An older scaffold does not undo the upgrade of a newer one.
+	lib := filepath.Join(home, "orders", library.Dir)
+	shell.Write(t, lib, "VERSION", "v0.9.0\n")
+	shell.Write(t, lib, library.SumFile, shell.Read(t, lib, library.SumFile)+library.Sum("")+"  lifecycle/newer.go\n")
+	shell.Match(t, shell.Start(t, shell.Command(home, "./scaffold", "upgrade", "orders")).Exit(1), "is v0.9.0.*install a newer one")
 }
 
 // forget removes the commit from the module cache. A cache of the test's own

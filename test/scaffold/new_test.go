@@ -17,7 +17,9 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/lastcall/lastcall/internal/catalog"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 var update = flag.Bool("update", false, "rewrite generated-example")
@@ -131,13 +133,15 @@ func TestAnInterruptionLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
+func TestNewFillsARepositoryInPlaceWithOnlyWhatItUses(t *testing.T) {
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "billing")
 	shell.Must(t, os.Mkdir(dir, 0o750))
+	shell.Write(t, dir, ".git/HEAD", "ref: refs/heads/main\n")
 	before, err := os.Stat(dir)
 	shell.Must(t, err)
-	out := shell.Succeed(t, shell.Command(dir, shell.Scaffold, "new", ".", "--with", "nacos", "--callers", "ribbon"))
+	// Neither a setting nor a cross-compiler in the shell gets into the plan.
+	out := shell.Succeed(t, shell.WithEnv(shell.Command(dir, shell.Scaffold, "new", ".", "--with", "nacos", "--callers", "ribbon"), "LASTCALL_SHUTDOWN_TIMEOUT=1h", "GOOS=windows"))
 	shell.Match(t, out, "Added http", "Wrote the service billing")
 
 	if after, err := os.Stat(dir); err != nil || !os.SameFile(before, after) || after.Mode() != before.Mode() {
@@ -147,9 +151,16 @@ func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
 	shell.Match(t, files["scaffold.json"], `"version": 1`, `"with": \[\s+"http",\s+"nacos"\s+\]`, `"callers": "ribbon"`)
 	shell.Match(t, files["lastcall.yaml"], "timeout: 60s", "min: 33s", "max: 33s")
 	shell.Match(t, files["third_party/lastcall/LICENSE"], "Apache License")
+	shell.Match(t, files["third_party/lastcall/.gitattributes"], "linguist-vendored")
+	shell.Match(t, shell.Run(t, dir, "--version", 0), " "+regexp.QuoteMeta(files["third_party/lastcall/VERSION"])+"$", ` (v|devel-)\w`)
+	shell.Match(t, files["stop-plan.json"], `"timeout_ns": 60000000000`)
+	shell.Match(t, files[".git/HEAD"], "main")
+	if mod := files["third_party/lastcall/go.mod"]; strings.Contains(mod, "sarama") || strings.Contains(mod, "cobra") || !strings.Contains(mod, "nacos-sdk-go") {
+		t.Errorf("the copy's go.mod asks for more or less than it needs:\n%s", mod)
+	}
 	for name, text := range files {
-		if strings.HasPrefix(name, ".scaffold-") || strings.Contains(text, dir) ||
-			strings.HasPrefix(name, "third_party/") && (strings.HasSuffix(name, "_test.go") || strings.Contains(name, "test/") || strings.Contains(name, "testdata/")) {
+		if strings.Contains(name, "modules/kafka") || strings.Contains(text, dir) ||
+			strings.HasPrefix(name, "third_party/") && (strings.HasSuffix(name, "_test.go") || strings.Contains(name, "apptest/") || strings.Contains(name, "testdata/")) {
 			t.Errorf("%s should not be there, or holds the directory's path", name)
 		}
 	}
@@ -160,6 +171,21 @@ func TestNewFillsTheWorkingDirectoryInPlace(t *testing.T) {
 		if want, ok := pinned[path]; ok && got != want {
 			t.Errorf("%s is at %s, and at %s in the library", path, got, want)
 		}
+	}
+}
+
+func TestNewServicesPassTheCheck(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	for args, want := range map[string]string{
+		"--blank":                            "70s",
+		"--with grpc,sql --db sqlite":        "30s",
+		"--with redis,jobs --callers ribbon": "65s",
+		"--with " + strings.Join(catalog.Optional().Names(), ",") + " --db mysql --callers spring-cloud": "70s",
+	} {
+		dir := shell.NewService(t, strings.Fields(args)...)
+		shell.Match(t, shell.Run(t, dir, "graph stop-plan.json --check", 0), "^No findings")
+		shell.Match(t, shell.Run(t, dir, "graph stop-plan.json", 0), "Grace period "+want+": 5s to spare")
 	}
 }
 

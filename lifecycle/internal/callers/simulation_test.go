@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"testing"
 	"time"
+
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 var (
@@ -92,6 +94,7 @@ func simulateStop(d dice, callers []simulated) (waited, ideal time.Duration, ref
 }
 
 func TestNoCallerThatWasSeenIsRefusedInTenThousandStops(t *testing.T) {
+	tier.Slow(t)
 	d := dice{rand.New(rand.NewPCG(*seed, 0))}
 	kinds := []string{"steady", "rare", "bursty"}
 	type tally struct {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 	"github.com/lastcall/lastcall/test/servers/realserver"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // These tests use the SDK's own client. With DEVSTACK_NACOS set they run
@@ -145,6 +146,7 @@ func instance(port uint64, cluster string) model.Instance {
 }
 
 func TestAnInstanceIsListedUntilItIsDeregistered(t *testing.T) {
+	tier.Slow(t)
 	addr, service := setup(t)
 	c := connect(t, addr, constant.ClientConfig{})
 	c.must(c.RegisterInstance(service, group, instance(1, "")))
@@ -153,6 +155,7 @@ func TestAnInstanceIsListedUntilItIsDeregistered(t *testing.T) {
 }
 
 func TestInstancesGoWithTheirConnection(t *testing.T) {
+	tier.Slow(t)
 	addr, service := setup(t)
 	stays, leaves := connect(t, addr, named), connect(t, addr, named)
 	stays.must(stays.RegisterInstance(service, group, instance(1, "")))
@@ -195,6 +198,7 @@ func TestNoNamespaceIsPublicOverHTTPButNotOverGRPC(t *testing.T) {
 }
 
 func TestAConnectionHoldsOneInstanceOfAService(t *testing.T) {
+	tier.Slow(t)
 	addr, service := strictSetup(t)
 	c := connect(t, addr, named)
 	c.must(c.RegisterInstance(service, group, instance(1, "")))
@@ -231,6 +235,7 @@ func TestAQuerySkipsDisabledInstancesAndOtherClusters(t *testing.T) {
 }
 
 func TestAnOperatorsOfflineStaysWithTheAddress(t *testing.T) {
+	tier.Slow(t)
 	addr, service := strictSetup(t)
 	before, after, other := connect(t, addr, named), connect(t, addr, named), connect(t, addr, named)
 	before.must(before.RegisterInstance(service, group, instance(1, "")))
@@ -245,6 +250,7 @@ func TestAnOperatorsOfflineStaysWithTheAddress(t *testing.T) {
 }
 
 func TestSubscribersHearOfAChange(t *testing.T) {
+	tier.Slow(t)
 	addr, service := setup(t)
 	caller, provider := connect(t, addr, constant.ClientConfig{}), connect(t, addr, constant.ClientConfig{})
 	pushes := make(chan []uint64, 16)

@@ -38,6 +38,7 @@ import (
 	_ "github.com/lastcall/lastcall/modules/sqldb/postgres"
 	_ "github.com/lastcall/lastcall/modules/sqldb/sqlite"
 	"github.com/lastcall/lastcall/modules/workerpool"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 const nameVariable = "TEST_SERVICE_NAME"
@@ -132,6 +133,7 @@ func newTopic(t *testing.T, stack *devstack.Stack) (string, sarama.ClusterAdmin)
 }
 
 func TestTheModulesGiveOnePlanInAnyOrderAndNesting(t *testing.T) {
+	tier.Slow(t)
 	planOf := func(opts ...fx.Option) (lifecycle.Plan, error) {
 		var c *lifecycle.Container
 		if err := fx.New(append(opts, fx.NopLogger, fx.Populate(&c))...).Err(); err != nil {
@@ -172,6 +174,7 @@ func TestEachModuleSaysThatItNeedsTheLifecycle(t *testing.T) {
 }
 
 func TestTwentyCyclesLeaveNoGoroutineConnectionOrFile(t *testing.T) {
+	tier.Long(t)
 	stack := devstack.ForTest(t)
 	name, _ := newTopic(t, stack)
 	apptest.NoLeaks(t)
@@ -186,6 +189,7 @@ func TestTwentyCyclesLeaveNoGoroutineConnectionOrFile(t *testing.T) {
 }
 
 func TestAHandlerThatNeverReturnsCostsNoOtherStep(t *testing.T) {
+	tier.Slow(t)
 	stack := devstack.ForTest(t)
 	name, cluster := newTopic(t, stack)
 	path := filepath.Join(t.TempDir(), "report.json")

@@ -6,75 +6,58 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lastcall/lastcall/internal/callerkind"
+	"github.com/lastcall/lastcall/internal/catalog"
 	"github.com/lastcall/lastcall/internal/generate"
-	"github.com/lastcall/lastcall/internal/library"
+	"github.com/lastcall/lastcall/internal/source/library"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
-// covering, with generated-example, has each template and each of their
-// branches in a service whose own tests run by default.
-var covering = []string{"http", "pool-redis", "kafka", "http-pool-sql.sqlite", "kafka-sql.mysql", "grpc-jobs", "http-sql-zookeeper-client-jobs"}
-
-// combinations returns services by a name such as http-pool: each set of the
-// default modules, each set of the others beside some of those, and the other
-// databases where that changes the code.
+// combinations returns services by a name such as http-pool: each module alone, all of
+// them with and without examples, and the sample, with each database where that matters.
+// The examples do not depend on each other, so other sets would show nothing more.
 func combinations(t *testing.T) map[string]generate.Record {
 	all := map[string]generate.Record{}
-	add := func(db string, with ...string) {
-		options := generate.Options{Dir: "x", With: with, DB: db, Callers: callerkind.Names()[len(all)%len(callerkind.Names())]}
+	add := func(options generate.Options) {
+		options.Dir, options.Callers = "x", callerkind.Names()[len(all)%len(callerkind.Names())]
 		record, _, err := options.Resolve()
 		shell.Must(t, err)
-		name := strings.TrimSuffix(strings.Join(record.With, "-")+"."+db, ".")
+		name := strings.Trim(strings.Join(slices.Concat(record.With, []string{string(record.Sample), record.DB}), "-"), "-")
 		record.Module += "/" + name
 		all[name] = record
 	}
-	pick := func(set int) (with []string) {
-		for i, module := range generate.Modules {
-			if set&(1<<i) != 0 {
-				with = append(with, module)
-			}
-		}
-		return with
+	for _, module := range catalog.Optional().Names() {
+		add(generate.Options{With: []string{module}})
 	}
-	defaults := 1 << len(generate.Defaults)
-	for set := 1; set < defaults; set++ {
-		add("", pick(set)...)
-	}
-	for others := 1; others*defaults < 1<<len(generate.Modules); others++ {
-		add("", pick(others*defaults+others*37%defaults)...)
-	}
-	for _, module := range generate.Modules {
-		add("", module)
-	}
-	add("", generate.Modules...)
-	add("", "grpc", "jobs")
-	add("", "sql", "zookeeper", "client", "jobs")
-	for _, db := range generate.Databases[1:] {
-		add(db, "http", "pool", "sql")
-		add(db, "kafka", "sql")
+	add(generate.Options{With: catalog.Optional().Names(), DB: "sqlite"})
+	add(generate.Options{With: catalog.Optional().Names(), DB: "mysql", Blank: true})
+	for _, db := range catalog.Databases {
+		add(generate.Options{With: catalog.Defaults().Names(), DB: db})
 	}
 	return all
 }
 
 // All the services are packages of one module, so that the go command compiles
-// what they share once. Linking their tests and linting take time, and are done
-// for all of them only if SCAFFOLD_TEST_ALL is set.
+// what they share once. They have no committed plan, which takes a build of each.
 func TestEveryCombination(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "x")
 	shell.Succeed(t, shell.Command(shell.Checkout, shell.Scaffold, "new", dir, "--runtime", shell.Checkout))
-	for _, name := range []string{"main.go", "main_test.go", "plan_test.go", "dev.go", "internal"} {
+	for _, name := range []string{"main.go", "main_test.go", "plan_test.go", "servers_test.go", "dev.go", "internal"} {
 		shell.Must(t, os.RemoveAll(filepath.Join(dir, name)))
 	}
 	all := combinations(t)
 	for name, record := range all {
 		files, err := generate.Render(record)
 		shell.Must(t, err)
+		delete(files, "plan_test.go")
 		shell.Must(t, files.Write(filepath.Join(dir, name)))
 	}
 	shell.Succeed(t, shell.Command(dir, "go", "mod", "tidy"))
@@ -115,21 +98,12 @@ func TestEveryCombination(t *testing.T) {
 		}
 	})
 
-	names := covering
-	if os.Getenv("SCAFFOLD_TEST_ALL") != "" {
-		names = slices.Sorted(maps.Keys(all))
-	}
+	names := slices.Sorted(maps.Keys(all))
 
 	t.Run("passes its own tests", func(t *testing.T) {
-		for batch := range slices.Chunk(names, 8) {
-			args := []string{"test", "-vet=off", "-ldflags=-s -w"}
-			for _, name := range batch {
-				args = append(args, "./"+name)
-			}
-			out := shell.Succeed(t, shell.Command(dir, "go", args...))
-			if strings.Contains(out, "no test") {
-				t.Errorf("a service has no tests:\n%s", out)
-			}
+		out := shell.Succeed(t, shell.Command(dir, "go", "test", "-vet=off", "-ldflags=-s -w", "./..."))
+		for _, name := range names {
+			shell.Match(t, out, `(?m)^ok\s+`+regexp.QuoteMeta(all[name].Module)+`\s`)
 		}
 	})
 

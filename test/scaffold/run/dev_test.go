@@ -15,10 +15,11 @@ import (
 	"testing"
 
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // A gatedRun is "scaffold dev" on a service with testdata/gate.go, whose work
-// on one order is in flight.
+// on one request is in flight.
 type gatedRun struct {
 	*shell.Session
 	url   string
@@ -26,6 +27,11 @@ type gatedRun struct {
 	reply chan string // to the order
 	tmp   string      // its TMPDIR
 	gate  string
+}
+
+// gate returns testdata/gate.go without its package clause.
+func gate(t *testing.T) string {
+	return strings.TrimPrefix(shell.Read(t, "testdata/gate.go"), "package main")
 }
 
 func startGated(t *testing.T, dir string, env ...string) *gatedRun {
@@ -67,7 +73,8 @@ func TestDevWithHTTPAlone(t *testing.T) {
 	out := shell.Succeed(t, shell.Command(workspace, shell.Scaffold, "new", "my shop", "--module", "shop", "--with", "http", "--runtime", shell.Checkout))
 	shell.Match(t, out, "go.work does not list it", "dev 'my shop'")
 	dir := filepath.Join(workspace, "my shop")
-	shell.Write(t, dir, "internal/orders/gate.go", shell.Read(t, "testdata/gate.go"))
+	shell.Write(t, dir, "internal/example/gate.go", "package example\n"+gate(t))
+	shell.ReplaceIn(t, dir, "internal/example/route.go", "	w.Header()", "	gate(r.Context())\n	w.Header()")
 
 	t.Run("Ctrl-C reaches the service once and the work finishes", func(t *testing.T) {
 		r := startGated(t, dir, "STRAY=1")
@@ -80,7 +87,7 @@ func TestDevWithHTTPAlone(t *testing.T) {
 		}
 		r.CtrlC()
 		out := r.finish()
-		shell.Match(t, <-r.reply, `^201 .*"completed"`)
+		shell.Match(t, <-r.reply, `^200 .*"hello"`)
 		shell.Match(t, out, `(?m)^  http .*█.* ok, 1 finished`)
 		if strings.Contains(out, "Embedded servers") {
 			t.Errorf("it started servers that the service does not use:\n%s", out)
@@ -137,8 +144,8 @@ func TestDevWithHTTPAlone(t *testing.T) {
 	})
 
 	t.Run("a failed start shows the cause", func(t *testing.T) {
-		cmd := shell.WithEnv(shell.Command(dir, shell.Scaffold, "dev"), append(shell.Quick, "LASTCALL_APP_WORK_TIME=500")...)
-		shell.Match(t, shell.Start(t, cmd).Exit(1), "LASTCALL_APP_WORK_TIME.*has no unit")
+		cmd := shell.WithEnv(shell.Command(dir, shell.Scaffold, "dev"), append(shell.Quick, "LASTCALL_SHUTDOWN_TIMEOUT=500")...)
+		shell.Match(t, shell.Start(t, cmd).Exit(1), "LASTCALL_SHUTDOWN_TIMEOUT.*has no unit")
 	})
 
 	t.Run("a failed build shows the compiler's message", func(t *testing.T) {
@@ -147,17 +154,19 @@ func TestDevWithHTTPAlone(t *testing.T) {
 	})
 
 	t.Run("a directory without the service is refused", func(t *testing.T) {
-		shell.Match(t, shell.Start(t, shell.Command(dir, shell.Scaffold, "dev", "internal/orders")).Exit(1), "holds no main package")
+		shell.Match(t, shell.Start(t, shell.Command(dir, shell.Scaffold, "dev", "internal/example")).Exit(1), "no main package")
 		shell.Write(t, dir, "tool/main.go", "package main\n\nfunc main() {}\n")
 		shell.Match(t, shell.Start(t, shell.Command(dir, shell.Scaffold, "dev", "tool")).Exit(1), "does not use Lastcall")
 	})
 }
 
 func TestTheEmbeddedServersOutliveTheService(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	dir := filepath.Join(t.TempDir(), "orders")
 	shell.Succeed(t, shell.Command(shell.Checkout, shell.Scaffold, "new", dir, "--runtime", shell.Checkout))
-	shell.Write(t, dir, "internal/orders/gate.go", shell.Read(t, "testdata/gate.go"))
+	shell.Write(t, dir, "internal/orders/gate.go", "package orders\n"+gate(t))
+	shell.ReplaceIn(t, dir, "internal/orders/work.go", "select {", "gate(ctx)\nselect {")
 	r := startGated(t, dir)
 	shell.Match(t, <-r.reply, `^202 .*"pending"`)
 	r.CtrlC()

@@ -15,8 +15,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/lastcall/lastcall/internal/drill"
+	"github.com/lastcall/lastcall/internal/cmd/drill"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 func drillCommand(dir, args string) *exec.Cmd {
@@ -70,6 +71,7 @@ func TestDrillPassesTheSample(t *testing.T) {
 }
 
 func TestDrillCatchesAShortWaitAndItsCureWorks(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	dir := shell.NewService(t, "--with", "nacos")
 	const args = "--replicas 1 --steady 500ms --caller-lag 2s"
@@ -84,6 +86,7 @@ func TestDrillCatchesAShortWaitAndItsCureWorks(t *testing.T) {
 }
 
 func TestDrillShowsThatAKillCostsRequestsAndNoMessage(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	cmd := drillCommand(shell.NewService(t), "--signal kill --replicas 2 --restarts 1 --steady 1s")
 	r, kinds := drillResult(t, shell.WithEnv(cmd, "LASTCALL_KAFKA_CONSUMER_ORDERS_SESSION_TIMEOUT=6s"), 1)
@@ -99,12 +102,13 @@ func TestDrillShowsThatAKillCostsRequestsAndNoMessage(t *testing.T) {
 }
 
 func TestDrillCatchesAnEarlyAcknowledgement(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
-	dir := shell.NewService(t, "--with", "kafka,sql")
+	dir := shell.NewService(t)
 	const file = "internal/orders/events.go"
 	shell.Write(t, dir, file, strings.Replace(shell.Read(t, dir, file), "return s.complete(ctx, o)", "go s.complete(context.WithoutCancel(ctx), o)\n\treturn nil", 1))
 
-	r, kinds := drillResult(t, shell.WithEnv(drillCommand(dir, "--replicas 1 --restarts 2 --steady 5s"), "LASTCALL_APP_WORK_TIME=3s"), 1)
+	r, kinds := drillResult(t, shell.WithEnv(drillCommand(dir, "--replicas 1 --restarts 2 --steady 5s --request-rate 0"), "LASTCALL_APP_WORK_TIME=3s", "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"), 1)
 	// The offsets, and the service's own reports, say that all is well.
 	if !slices.Equal(kinds, []string{"early_acknowledgement"}) || r.Messages.Uncommitted != 0 || r.Messages.Work.Lost == 0 {
 		t.Errorf("found %v", kinds)
@@ -162,17 +166,19 @@ func TestDrillRefusesWhatCannotWork(t *testing.T) {
 }
 
 func TestDrillCoversGRPCTheClientAndJobs(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	r, _ := drillResult(t, shell.WithEnv(drillCommand(shell.NewService(t, "--with", "grpc,client,jobs,sql"), "--replicas 2 --steady 3s"), "LASTCALL_SHUTDOWN_WAIT_MIN=3s", "LASTCALL_SHUTDOWN_WAIT_MAX=8s"), 0)
-	if q := r.Requests; q.Work.Checked == 0 || q.Work.Checked >= q.Sent {
-		t.Error("the reads through the client are not told from the orders")
+	if q := r.Requests; float64(q.Sent) < 60*r.Duration.Seconds() || q.Work != nil {
+		t.Error("it did not send both the 50 requests and the 20 calls a second")
 	}
 }
 
 func TestDrillFindsReplicasInZooKeeperAndCatchesAShortWaitOverGRPC(t *testing.T) {
+	tier.Long(t)
 	t.Parallel()
 	dir := shell.NewService(t, "--with", "grpc,zookeeper")
-	shell.Match(t, shell.Start(t, shell.Command(dir, shell.Scaffold, "dev")).Exit(1), "no embedded ZooKeeper", "DEVSTACK_ZOOKEEPER=")
+	shell.Match(t, shell.Start(t, shell.Command(dir, shell.Scaffold, "dev")).Exit(1), "no embedded zookeeper", "DEVSTACK_ZOOKEEPER=")
 	server := "DEVSTACK_ZOOKEEPER=" + os.Getenv("DEVSTACK_ZOOKEEPER")
 	if os.Getenv("DEVSTACK_ZOOKEEPER") == "" {
 		t.Skip("the rest needs a real ZooKeeper; use: go run ./test/servers run -- go test ...")
@@ -184,6 +190,6 @@ func TestDrillFindsReplicasInZooKeeperAndCatchesAShortWaitOverGRPC(t *testing.T)
 	if _, kinds := drillResult(t, shell.WithEnv(drillCommand(dir, args), server, "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"), 1); !slices.Contains(kinds, "short_wait") {
 		t.Errorf("found %v", kinds)
 	}
-	shell.Write(t, dir, "drill.yaml", strings.Replace(shell.Read(t, dir, "drill.yaml"), `"item"`, `"iten"`, 1))
-	shell.Match(t, shell.Start(t, shell.WithEnv(drillCommand(dir, args), server)).Exit(1), `item 1, in the drill file: body is no orders.v1.PlaceRequest.*"iten"`)
+	shell.Write(t, dir, "drill.yaml", strings.Replace(shell.Read(t, dir, "drill.yaml"), `"text"`, `"test"`, 1))
+	shell.Match(t, shell.Start(t, shell.WithEnv(drillCommand(dir, args), server)).Exit(1), `item 1, in the drill file: body is no example.v1.Text.*"test"`)
 }

@@ -23,10 +23,12 @@ import (
 
 	"github.com/lastcall/lastcall/modules/devstack"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // These tests count for themselves, so that they also hold the drill to account.
 func TestTheExampleAsAProcess(t *testing.T) {
+	tier.Long(t)
 	binary := filepath.Join(t.TempDir(), "orders")
 	build := shell.Command(filepath.Join(shell.Checkout, "generated-example"), "go", "build", "-tags=lastcall_dev", "-ldflags=-s -w", "-o", binary)
 	shell.Succeed(t, shell.WithEnv(build, "GOWORK=off"))

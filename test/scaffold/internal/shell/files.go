@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lastcall/lastcall/internal/library"
+	"github.com/lastcall/lastcall/internal/source/change"
 )
 
 // Tree returns the contents of the files under dir. Directories are entries that end in a slash.
@@ -41,7 +41,7 @@ func Read(t *testing.T, path ...string) string {
 // Write writes a file below dir.
 func Write(t *testing.T, dir, name, text string) {
 	t.Helper()
-	Must(t, library.Files{name: []byte(text)}.Write(dir))
+	Must(t, change.Files{name: text}.Write(dir))
 }
 
 // ReplaceIn replaces the first old in a file, which must have one.
@@ -58,7 +58,7 @@ func ReplaceIn(t *testing.T, dir, name, old, with string) {
 func CopyCheckout(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	for _, name := range []string{"cmd", "config", "internal", "lifecycle", "modules", "templates", "test/servers"} {
+	for _, name := range []string{"cmd", "config", "internal", "lifecycle", "modules", "templates", "test/servers", "test/tier"} {
 		Must(t, os.CopyFS(filepath.Join(dir, name), os.DirFS(filepath.Join(Checkout, name))))
 	}
 	for _, name := range []string{"go.mod", "go.sum", "LICENSE", "source.go"} {

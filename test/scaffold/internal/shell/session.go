@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lastcall/lastcall/internal/process"
+	"github.com/lastcall/lastcall/internal/sys/process"
 )
 
 // A Session is a command in a process group of its own, as a shell would start it.
@@ -40,7 +40,7 @@ func Start(t *testing.T, cmd *exec.Cmd) *Session {
 	return s
 }
 
-// Write writes a file below dir.
+// Write takes the command's output.
 func (s *Session) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -100,5 +100,5 @@ func (s *Session) Exit(status int) string {
 // CurlLine waits for the suggested request, and returns its URL and body.
 func (s *Session) CurlLine() (url, body string) {
 	s.T.Helper()
-	return s.Expect(`curl (http://127\.0\.0\.1:\d+/orders) -d`), s.Expect(`curl .* -d '(.*)'`)
+	return s.Expect(`curl (http://127\.0\.0\.1:\d+/\w+) -d`), s.Expect(`curl .* -d '(.*)'`)
 }

@@ -6,6 +6,7 @@ package shell
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lastcall/lastcall/internal/library"
+	"github.com/lastcall/lastcall/internal/source/library"
+	"github.com/lastcall/lastcall/test/tier"
 )
 
 // patience covers a build with a cold cache on a busy machine.
@@ -29,6 +31,9 @@ var (
 
 // Main builds the command, and runs the tests.
 func Main(m *testing.M) {
+	if tier.SlowPackage() {
+		return
+	}
 	if err := withScaffold(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -90,6 +95,20 @@ func NewService(t *testing.T, args ...string) string {
 	Succeed(t, Command(Checkout, Scaffold, append([]string{"new", dir, "--runtime", Checkout}, args...)...))
 	return dir
 }
+
+// Harmless is Run for a command that must leave dir as it was.
+func Harmless(t *testing.T, dir, args string, status int) string {
+	t.Helper()
+	before := Tree(t, dir)
+	out := Run(t, dir, args, status)
+	if !maps.Equal(Tree(t, dir), before) {
+		t.Fatalf("scaffold %s changed the tree:\n%s", args, out)
+	}
+	return out
+}
+
+// QuickDrill is the arguments of a drill of one restart.
+const QuickDrill = "drill --replicas 2 --restarts 1 --steady 500ms"
 
 // Quick gives a service free ports and no wait for callers.
 var Quick = []string{

@@ -1,4 +1,4 @@
-package orders
+package main
 
 import (
 	"context"
@@ -8,13 +8,9 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/lifecycle"
-	"go.uber.org/fx"
 )
 
-// Added to a generated service, this file holds its work until the file named
-// in GATE exists, and tells the test how far things have got.
 func init() {
-	Module = fx.Options(Module, fx.Decorate(gated))
 	if os.Getenv("STRAY") != "" {
 		stray := exec.Command("sleep", "600")
 		if err := stray.Start(); err != nil {
@@ -24,19 +20,16 @@ func init() {
 	}
 }
 
-func gated(work Work, c *lifecycle.Container) Work {
-	go func() {
-		<-c.Stopping()
-		fmt.Println("the stop has begun")
-	}()
-	return func(ctx context.Context, o Order) error {
-		fmt.Printf("working in process %d.\n", os.Getpid())
-		for ctx.Err() == nil {
-			if _, err := os.Stat(os.Getenv("GATE")); err == nil {
-				break
-			}
-			time.Sleep(10 * time.Millisecond)
+// gate holds a generated service's work until the file named in GATE exists, and
+// tells the test how far things have got.
+func gate(ctx context.Context) {
+	fmt.Printf("working in process %d.\n", os.Getpid())
+	<-lifecycle.Stopping(ctx)
+	fmt.Println("the stop has begun")
+	for ctx.Err() == nil {
+		if _, err := os.Stat(os.Getenv("GATE")); err == nil {
+			return
 		}
-		return work(ctx, o)
+		time.Sleep(10 * time.Millisecond)
 	}
 }

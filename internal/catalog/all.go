@@ -1,0 +1,121 @@
+package catalog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/devstack"
+)
+
+// All is every module, in the order that a generated service lists them.
+var All = Modules{
+	{Name: "lifecycle", Package: "lifecycle", Section: "shutdown", Always: true},
+	{
+		Name: "admin", Package: "modules/admin", Section: "admin", Stage: lifecycle.Monitor, Always: true,
+		Port: Port{Number: 8081, Try: "curl http://%s/metrics"},
+	},
+	{
+		Name: "http", Package: "modules/httpserver", Section: "http", Stage: lifecycle.Server, Default: true,
+		Provides: "*net/http.ServeMux", Port: Port{Number: 8080, Service: 80, Try: "curl http://%s/"},
+		Example: "Route", Piece: true,
+	},
+	{
+		Name: "nacos", Package: "modules/nacos", Section: "nacos", Stage: lifecycle.Registry, Default: true,
+		Needs: []Need{needsServer}, Backend: devstack.Nacos, Registry: nacos,
+		Example: "Nacos",
+	},
+	{
+		Name: "pool", Package: "modules/workerpool", Section: "pool", Stage: lifecycle.Worker, Default: true,
+		Named: "Module", Instance: "biz",
+		Example: "Pool",
+	},
+	{
+		Name: "kafka", Package: "modules/kafka", Section: "kafka", Stage: lifecycle.Consumer, Default: true,
+		Named: "Named", Backend: devstack.Kafka,
+		Example: "Consumer", Piece: true,
+	},
+	{
+		Name: "sql", Package: "modules/sqldb", Section: "sql", Stage: lifecycle.Store, Default: true,
+		Named: "Named", Provides: "*database/sql.DB", Backend: devstack.SQL, Drivers: Databases,
+		Example: "SQL",
+	},
+	{
+		Name: "redis", Package: "modules/redis", Section: "redis", Stage: lifecycle.Store, Default: true,
+		Named: "Named", Provides: "github.com/redis/go-redis/v9.UniversalClient", Backend: devstack.Redis,
+		Example: "Redis",
+	},
+	{
+		Name: "grpc", Package: "modules/grpcserver", Section: "grpc", Stage: lifecycle.Server,
+		Provides: "*google.golang.org/grpc.Server", Port: Port{Number: 9090, Service: 9090, Try: "grpcurl -plaintext %s list"},
+		Dev:     map[string]string{"reflection": "true"},
+		Example: "GRPC",
+	},
+	{
+		Name: "zookeeper", Package: "modules/zookeeper", Section: "zookeeper", Stage: lifecycle.Registry,
+		Needs: []Need{needsServer}, Backend: devstack.ZooKeeper, Registry: zooKeeper,
+		Example: "ZooKeeper",
+	},
+	{
+		Name: "client", Package: "modules/client", Section: "client", Stage: lifecycle.Client,
+		Named: "Module", Instance: "peer",
+		Needs: []Need{
+			{Module: "http", Why: "the client's example is a route"},
+			{Module: "nacos", Stage: lifecycle.Registry, Why: "client needs a registry to look in"},
+		},
+		Example: "Client",
+	},
+	{
+		Name: "jobs", Package: "modules/jobs", Section: "job", Stage: lifecycle.Consumer,
+		Example: "Job", Piece: true,
+	},
+}
+
+// Databases are the values of --db. The first is the default.
+var Databases = []string{"postgres", "mysql", "sqlite"}
+
+var needsServer = Need{Module: "http", Stage: lifecycle.Server, Why: "a registry needs a server to announce"}
+
+// Modules are some of [All].
+type Modules []*Module
+
+// Where returns those that keep is true of.
+func (ms Modules) Where(keep func(*Module) bool) Modules {
+	return slices.DeleteFunc(slices.Clone(ms), func(m *Module) bool { return !keep(m) })
+}
+
+// In returns those of a stage.
+func (ms Modules) In(stage lifecycle.Stage) Modules {
+	return ms.Where(func(m *Module) bool { return m.Stage == stage })
+}
+
+// Named returns nil if none has the name.
+func (ms Modules) Named(name string) *Module {
+	if i := slices.IndexFunc(ms, func(m *Module) bool { return m.Name == name }); i >= 0 {
+		return ms[i]
+	}
+	return nil
+}
+
+// Names returns the modules' names.
+func (ms Modules) Names() (names []string) {
+	for _, m := range ms {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+// Optional returns the values of --with.
+func Optional() Modules { return All.Where(func(m *Module) bool { return !m.Always }) }
+
+// Defaults returns the modules of a service that was given no --with.
+func Defaults() Modules { return All.Where(func(m *Module) bool { return m.Default }) }
+
+// Pieces returns the module for each word that "scaffold add WORD NAME" takes.
+func Pieces() map[string]*Module {
+	pieces := map[string]*Module{}
+	for _, m := range All.Where(func(m *Module) bool { return m.Piece }) {
+		pieces[strings.ToLower(m.Example)] = m
+	}
+	return pieces
+}

@@ -1,0 +1,73 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lastcall/lastcall/internal/app"
+	"github.com/lastcall/lastcall/internal/usage"
+
+	"github.com/lastcall/lastcall/internal/callerkind"
+	"github.com/lastcall/lastcall/internal/plan"
+)
+
+// Command returns scaffold graph.
+func Command() *cobra.Command {
+	var options Options
+	cmd := &cobra.Command{
+		Use:   "graph [DIR|FILE] [-- ARGUMENT...]",
+		Short: "Show and review how a service stops",
+		Long: `Show what stops when and why, for the app in DIR (default: the current directory) or
+the plan in FILE. The app is built and its constructors run, but no OnStart does,
+so it needs no server. Arguments after -- go to the app.`,
+		Example: `  scaffold graph
+  scaffold graph --format html > plan.html
+  scaffold graph --check --diff stop-plan.json    for CI
+  scaffold graph --report report.json             a real stop against the plan
+  scaffold graph -- serve                         an app with subcommands`,
+		ValidArgsFunction: usage.CompleteDir,
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args, options.App.Args = args[:dash], args[dash:]
+			}
+			options.Path, options.App.Log = usage.Dir(args), cmd.ErrOrStderr()
+			switch {
+			case len(args) > 1:
+				return errors.New("graph takes one directory or file; put -- before the app's own arguments")
+			case !slices.Contains(Formats, options.Format):
+				return fmt.Errorf("--format: unknown value %q; choose from %s", options.Format, strings.Join(Formats, ", "))
+			case options.Callers != "" && !slices.Contains(callerkind.Names(), options.Callers):
+				return fmt.Errorf("--callers: unknown value %q; choose from %s", options.Callers, strings.Join(callerkind.Names(), ", "))
+			case options.Report != "" && !slices.Contains([]string{"text", "svg", "html"}, options.Format):
+				return errors.New("--report is drawn as text, svg or html")
+			case options.App.Timeout <= 0:
+				return errors.New("--timeout must be positive")
+			}
+			return nil
+		},
+		RunE: usage.Job(func(cmd *cobra.Command, _ []string) error {
+			return Run(cmd.Context(), options, cmd.OutOrStdout())
+		}),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&options.Format, "format", Formats[0], "the `FORMAT`: "+strings.Join(Formats, ", "))
+	flags.StringVar(&options.Report, "report", "", "draw the stop in this report `FILE` against the plan")
+	flags.BoolVar(&options.Check, "check", false, "list what is wrong with the plan, the manifests and the Dockerfile")
+	flags.StringVar(&options.Diff, "diff", "", "say what has changed since the plan in `FILE`")
+	flags.BoolVar(&options.Update, "update", false, "write "+plan.File+", and redraw the README's picture")
+	flags.StringVar(&options.Callers, "callers", "", "the `KIND` of callers to check the wait against (default: the one that new was given)")
+	flags.DurationVar(&options.App.Timeout, "timeout", app.DefaultTimeout, "the `TIME` that the app has to reach its start")
+	for _, action := range []string{"check", "diff", "update"} {
+		cmd.MarkFlagsMutuallyExclusive(action, "format")
+		cmd.MarkFlagsMutuallyExclusive(action, "report")
+	}
+	cmd.MarkFlagsMutuallyExclusive("diff", "update")
+	usage.Complete(cmd, "format", Formats...)
+	usage.Complete(cmd, "callers", callerkind.Names()...)
+	return cmd
+}
