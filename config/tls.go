@@ -44,7 +44,8 @@ func (t TLS) Client() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("tls.ca_file: %w", err)
 		}
-		if c.RootCAs = x509.NewCertPool(); !c.RootCAs.AppendCertsFromPEM(pem) {
+		c.RootCAs = x509.NewCertPool()
+		if !c.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("tls.ca_file: %s holds no PEM certificate", t.CAFile)
 		}
 	}

@@ -94,7 +94,8 @@ func decodeScalar(text string, v reflect.Value) error {
 		u, err = strconv.ParseUint(text, 10, v.Type().Bits())
 		v.SetUint(u)
 	default:
-		if want = "a number"; v.Kind() == reflect.Bool {
+		want = "a number"
+		if v.Kind() == reflect.Bool {
 			want = "true or false"
 		}
 		err = (&yaml.Node{Kind: yaml.ScalarNode, Value: strings.ToLower(text)}).Decode(v.Addr().Interface())
@@ -123,7 +124,8 @@ func parseDuration(text string) (time.Duration, error) {
 func commaList(text string) []*yaml.Node {
 	var items []*yaml.Node
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, &yaml.Node{Kind: yaml.ScalarNode, Value: item})
 		}
 	}

@@ -74,7 +74,8 @@ func namePlain(steps []*step, assignments []*assignment) error {
 			if !matches(s) {
 				continue
 			}
-			if found = true; s.Stage != stagePlain && s.Stage != a.stage {
+			found = true
+			if s.Stage != stagePlain && s.Stage != a.stage {
 				errs = append(errs, fmt.Errorf("lifecycle.Assign gives %s two stages, %s and %s; remove one", s.Name, s.Stage, a.stage))
 			}
 			s.Stage = a.stage

@@ -67,7 +67,8 @@ func (s StepReport) summary() string {
 
 // clip makes one line of text, and cuts it after limit bytes.
 func clip(text string, limit int) string {
-	if text = strings.Join(strings.Fields(text), " "); len(text) > limit {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > limit {
 		text = text[:limit] + "..."
 	}
 	return strings.ToValidUTF8(text, "")

@@ -101,7 +101,8 @@ func (o Options) names() (name, modulePath string, err error) {
 		return "", "", usage.Errorf("the directory's name is empty; use . for the current one")
 	}
 	fix := "change the last element of --module"
-	if modulePath = o.Module; modulePath == "" {
+	modulePath = o.Module
+	if modulePath == "" {
 		dir, err := filepath.Abs(o.Dir)
 		if err != nil {
 			return "", "", err

@@ -55,7 +55,8 @@ func (r *roster) update(listed []registry.Instance) []*instance {
 		if in.Weight <= 0 || taken[in.Addr] {
 			continue
 		}
-		if taken[in.Addr] = true; known[in.Addr] == nil {
+		taken[in.Addr] = true
+		if known[in.Addr] == nil {
 			known[in.Addr] = &history{appeared: appeared}
 		}
 		list = append(list, &instance{in, known[in.Addr]})

@@ -103,7 +103,8 @@ func (co *coordinator) store(ctx context.Context, by generation, marks map[place
 		}
 		for at := range marks {
 			code, ok := response.Errors[at.topic][at.id]
-			if stored[at] = ok && code == sarama.ErrNoError; !ok {
+			stored[at] = ok && code == sarama.ErrNoError
+			if !ok {
 				err = sarama.ErrIncompleteResponse
 			} else if !stored[at] {
 				err = code

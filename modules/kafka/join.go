@@ -134,7 +134,8 @@ func (m *member) sync(ctx context.Context, joined *sarama.JoinGroupResponse) ([]
 		return nil, fmt.Errorf("the group has chosen the strategy %q, which this member did not offer", joined.GroupProtocol)
 	}
 	request := &sarama.SyncGroupRequest{Version: 1, GroupId: m.cfg.Group, MemberId: joined.MemberId, GenerationId: joined.GenerationId}
-	if request.GroupInstanceId = m.instanceID(); request.GroupInstanceId != nil {
+	request.GroupInstanceId = m.instanceID()
+	if request.GroupInstanceId != nil {
 		request.Version = 3
 	}
 	m.planned = nil
@@ -162,7 +163,8 @@ func (m *member) sync(ctx context.Context, joined *sarama.JoinGroupResponse) ([]
 	if err != nil {
 		return nil, err
 	}
-	if m.userData = assignment.UserData; m.userData == nil {
+	m.userData = assignment.UserData
+	if m.userData == nil {
 		m.userData = m.conf.Consumer.Group.Member.UserData
 	}
 	var assigned []place

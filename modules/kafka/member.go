@@ -171,7 +171,8 @@ func (m *member) heartbeatOn(ctx context.Context, co *coordinator, as generation
 	asked := time.Now()
 	err := co.ask(ctx, func(b *sarama.Broker) error {
 		request := &sarama.HeartbeatRequest{Version: 1, GroupId: m.cfg.Group, MemberId: as.member, GenerationId: as.id}
-		if request.GroupInstanceId = m.instanceID(); request.GroupInstanceId != nil {
+		request.GroupInstanceId = m.instanceID()
+		if request.GroupInstanceId != nil {
 			request.Version = 3
 		}
 		response, err := b.Heartbeat(request)

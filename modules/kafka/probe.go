@@ -50,7 +50,8 @@ func (p *partition) finishInline(d *delivery, err error) {
 			return
 		}
 		probe := p.chooseProbe()
-		if p.searching = probe == nil; probe != nil {
+		p.searching = probe == nil
+		if probe != nil {
 			p.insertReady(probe)
 		}
 	}

@@ -64,7 +64,8 @@ func Locate(steps []lifecycle.Status, section, chosen string, port uint16) (e En
 	}
 	var listening netip.AddrPort
 	if addr := servers[chosen]; addr != nil {
-		if listening = parse(addr); listening.Port() == 0 {
+		listening = parse(addr)
+		if listening.Port() == 0 {
 			return e, fmt.Errorf("the server %s listens on %s, which is not an IP address and port that callers can dial", chosen, addr)
 		}
 	}

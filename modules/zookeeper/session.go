@@ -146,7 +146,8 @@ func (s *session) cutOff() {
 	s.retire(net.ErrClosed)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.cut = true; s.socket != nil {
+	s.cut = true
+	if s.socket != nil {
 		s.socket.Close()
 	}
 	go s.Close() // it fails pending calls at once, then waits a second for an answer

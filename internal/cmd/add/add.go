@@ -68,7 +68,8 @@ func Run(ctx context.Context, o Options, out, log io.Writer) error {
 
 func (j *job) parse() error {
 	words := strings.Split(strings.Join(j.Words, ","), ",")
-	if j.piece = catalog.Pieces()[strings.ToLower(j.Words[0])]; j.piece != nil {
+	j.piece = catalog.Pieces()[strings.ToLower(j.Words[0])]
+	if j.piece != nil {
 		if len(j.Words) != 2 {
 			return usage.Errorf(`add %s takes one name, as in "scaffold add %[1]s refunds"`, j.Words[0])
 		}

@@ -71,7 +71,8 @@ func (j *job) extendRecord() error {
 		case m != m.Plain():
 			r.Named = append(r.Named, m.String())
 		case !m.Always:
-			if options.With = append(options.With, m.Name); m.Drivers != nil {
+			options.With = append(options.With, m.Name)
+			if m.Drivers != nil {
 				options.DB = j.db()
 			}
 		}

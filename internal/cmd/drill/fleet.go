@@ -66,7 +66,8 @@ func (r *replica) failure(what string) error {
 	if len(data) > most {
 		_, data, _ = bytes.Cut(data[len(data)-most:], []byte("\n"))
 	}
-	if data = bytes.TrimSpace(data); len(data) == 0 {
+	data = bytes.TrimSpace(data)
+	if len(data) == 0 {
 		return fmt.Errorf("replica %d %s, and printed nothing", r.number, what)
 	}
 	return fmt.Errorf("replica %d %s. Its output ends:\n%s", r.number, what, data)
@@ -142,7 +143,8 @@ func (f *fleet) launch() (r *replica, readyURL string, err error) {
 		}
 	}
 	r.grpcAddr, r.admin = cmp.Or(settings["grpc.addr"], r.addr), settings["admin.addr"]
-	if readyURL = app.ReadyURL(settings["admin.addr"]); f.readyPath != "" {
+	readyURL = app.ReadyURL(settings["admin.addr"])
+	if f.readyPath != "" {
 		readyURL = "http://" + r.addr + f.readyPath
 	}
 

@@ -84,7 +84,8 @@ func load(ctx context.Context, o Options) (s check.Service, home string, err err
 		if o.Update {
 			return s, "", errors.New("--update takes the service's directory, not a plan")
 		}
-		if s.Name = "the service"; filepath.Base(o.Path) == plan.File {
+		s.Name = "the service"
+		if filepath.Base(o.Path) == plan.File {
 			home = filepath.Dir(o.Path)
 		}
 		s.Order, err = plan.Read(o.Path)

@@ -41,7 +41,8 @@ func write(ctx context.Context, o generate.Options, runtime string, log io.Write
 	if err != nil {
 		return record, err
 	}
-	if record.Runtime = rt.Flag(); runtime == "" && !rt.IsOwnCopy() {
+	record.Runtime = rt.Flag()
+	if runtime == "" && !rt.IsOwnCopy() {
 		notes = append(notes, fmt.Sprintf("The service shares the workspace's library, in %s.", rt.Dir))
 	}
 	set, err := render(dir, record)

@@ -25,14 +25,16 @@ func (r *review) dockerfile(file, text string) {
 		first   int
 	)
 	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if len(words) == 0 {
 			first = i + 1
 		}
 		line, continues := strings.CutSuffix(line, `\`)
-		if words = append(words, strings.Fields(line)...); continues {
+		words = append(words, strings.Fields(line)...)
+		if continues {
 			continue
 		}
 		switch rest := strings.Join(words[1:], " "); strings.ToUpper(words[0]) {

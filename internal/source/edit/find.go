@@ -87,7 +87,8 @@ func inside(dir, path string) bool {
 
 // splitPlace tries the file from the working directory, then from dir.
 func splitPlace(at, dir string) (file string, line int) {
-	if file = at; strings.Contains(at, ":") {
+	file = at
+	if strings.Contains(at, ":") {
 		i := strings.LastIndex(at, ":")
 		if n, err := strconv.Atoi(at[i+1:]); err == nil {
 			file, line = at[:i], n

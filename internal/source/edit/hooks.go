@@ -50,7 +50,8 @@ func (a *App) Hooks() (hooks []Hook) {
 		h := Hook{Name: n.function(), Place: a.place(n.Node().Pos()), Target: `"ITS STEP"`}
 		if f := n.owner(); f != nil {
 			h.Name = f.Pkg().Name() + "." + f.Name()
-			if h.Target = h.Name; f.Pkg() == a.call.pkg.Types {
+			h.Target = h.Name
+			if f.Pkg() == a.call.pkg.Types {
 				h.Target = f.Name()
 			} else if !f.Exported() || a.importsNamesake(f.Pkg()) {
 				h.Target = strconv.Quote(h.Name)

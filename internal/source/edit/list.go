@@ -41,7 +41,8 @@ func (a *App) home() list {
 // listIn returns the list that n is sure to hold.
 func (a *App) listIn(n node, depth int) (list, bool) {
 	x := ast.Unparen(n.Node().(ast.Expr))
-	if n = n.find(x); depth == 0 || n.pkg.Module.Dir != a.Tool.Dir || ast.IsGenerated(n.file()) {
+	n = n.find(x)
+	if depth == 0 || n.pkg.Module.Dir != a.Tool.Dir || ast.IsGenerated(n.file()) {
 		return list{}, false
 	}
 	var (

@@ -66,7 +66,8 @@ func at(moduleDir, replace string) Runtime {
 // from returns rt for a module in another directory, with a relative path.
 func (rt Runtime) from(moduleDir string) Runtime {
 	if rel, err := filepath.Rel(moduleDir, rt.Dir); err == nil && !filepath.IsAbs(rt.Replace) {
-		if rt.Replace = filepath.ToSlash(rel); !modfile.IsDirectoryPath(rt.Replace) {
+		rt.Replace = filepath.ToSlash(rel)
+		if !modfile.IsDirectoryPath(rt.Replace) {
 			rt.Replace = "./" + rt.Replace
 		}
 	}

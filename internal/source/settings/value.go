@@ -60,7 +60,8 @@ func Set(text, key, value string) (string, error) {
 		replacement = " " + value
 	}
 	lines[node.Line-1] = string(line[:column]) + strings.Replace(string(line[column:]), node.Value, replacement, 1)
-	if text = strings.Join(lines, ""); Get(text, key) != value {
+	text = strings.Join(lines, "")
+	if Get(text, key) != value {
 		return "", fmt.Errorf("%s is not written as \"key: value\" on one line", key)
 	}
 	return text, nil

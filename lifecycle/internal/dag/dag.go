@@ -180,7 +180,8 @@ func walk(before, after [][]int, visit func(int), last func(int) bool) {
 	}
 	var ready []int
 	for n := range before {
-		if waiting[n] = len(before[n]); waiting[n] == 0 {
+		waiting[n] = len(before[n])
+		if waiting[n] == 0 {
 			ready = append(ready, n)
 		}
 	}

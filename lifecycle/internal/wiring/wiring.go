@@ -115,7 +115,8 @@ func (t *Tracker) Record(skip int) *Origin {
 			return o
 		case !strings.HasPrefix(f.Function, "reflect.") && !strings.HasPrefix(f.Function, "go.uber.org/fx.") &&
 			!strings.HasPrefix(f.Function, "go.uber.org/dig."):
-			if o.Functions = append(o.Functions, f.Function); o.File == "" {
+			o.Functions = append(o.Functions, f.Function)
+			if o.File == "" {
 				o.File, o.Line = f.File, f.Line
 			}
 		}
@@ -140,7 +141,8 @@ func (g *group) settle() {
 	}
 	if len(returned) == 1 {
 		for i, o := range g.unowned {
-			if o.owner = returned[0]; o.Functions == nil {
+			o.owner = returned[0]
+			if o.Functions == nil {
 				hook := o.owner.hooks[min(i, len(o.owner.hooks)-1)]
 				o.Functions = []string{hook.Name(), o.owner.function.Name()}
 				if strings.HasSuffix(hook.Name(), "-fm") { // a method value has no source of its own
