@@ -102,9 +102,12 @@ func AddSection(text string, key []string, body string) (string, error) {
 // "http.addr: x" for http. Named instances do not count for their section.
 func holds(text string, key []string) bool {
 	var root map[string]any
-	_ = yaml.Unmarshal([]byte(text), &root) // findSpot has read it
-	words := func(key string) string {
-		return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key)) + "."
+	_ = yaml.Unmarshal([]byte(text), &root)     // findSpot has read it
+	words := func(key string) (folded string) { // the dots stay, so that job is no prefix of jobs
+		for word := range strings.SplitSeq(key, ".") {
+			folded += fold(word) + "."
+		}
+		return folded
 	}
 	want := words(strings.Join(key, "."))
 	var search func(prefix string, mapping map[string]any) bool
