@@ -17,6 +17,7 @@ type Source struct {
 	adjustments []adjustment
 	known       []string // every key that Decode has looked for
 	planOnly    bool     // nothing will start, so credentials and addresses may be missing
+	review      Review
 }
 
 type adjustment struct {
@@ -29,13 +30,14 @@ type adjustment struct {
 // Decode then runs the app's [Adjust] functions and, if the struct has a
 // method Validate() error, calls that.
 //
-// With LASTCALL_PLAN set the app will not start, so Decode calls no Validate,
-// and leaves a secret empty if its file cannot be read.
+// With LASTCALL_PLAN set the app will not start, so Decode keeps what Validate says
+// for [Source.Review], and leaves a secret empty if its file cannot be read.
 func (s *Source) Decode(key string, into any) error {
 	v := reflect.ValueOf(into)
 	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
 		return fmt.Errorf("settings %s: want a pointer to a struct, not %T", key, into)
 	}
+	defaults := copyOf(v)
 	s.mu.Lock()
 	err := s.decodeStruct(key, v.Elem())
 	s.mu.Unlock()
@@ -43,11 +45,19 @@ func (s *Source) Decode(key string, into any) error {
 		return err
 	}
 	s.Apply(key, into)
-	if v, ok := into.(interface{ Validate() error }); ok && !s.planOnly {
-		if err := v.Validate(); err != nil {
-			// A mistyped key is a likely reason for a value to be missing.
-			return errors.Join(fmt.Errorf("settings %s: %w", key, err), s.typos(key))
-		}
+	switch err := validate(v); {
+	case err == nil:
+	case s.planOnly:
+		s.keep(key, err, v, defaults)
+	default: // A mistyped key is a likely reason for a value to be missing.
+		return errors.Join(fmt.Errorf("settings %s: %w", key, err), s.typos(key))
+	}
+	return nil
+}
+
+func validate(section reflect.Value) error {
+	if v, ok := section.Interface().(interface{ Validate() error }); ok {
+		return v.Validate()
 	}
 	return nil
 }
@@ -70,6 +80,7 @@ func (s *Source) decodeStruct(prefix string, v reflect.Value) error {
 	for name, field := range fieldsOf(v) {
 		if key := prefix + "." + name; isSection(field.Type()) {
 			errs = append(errs, s.decodeStruct(key, field))
+			s.reviewTLS(prefix, field)
 		} else {
 			errs = append(errs, s.decodeField(key, field))
 		}
@@ -100,8 +111,8 @@ func (s *Source) decodeField(key string, field reflect.Value) error {
 	var err error
 	if fold(strongest.key) == fold(key) {
 		err = decodeValue(strongest.node, strongest.text, field)
-	} else if err = readSecret(strongest.node.Value, field); s.planOnly {
-		err = nil
+	} else if err = readSecret(strongest.node.Value, field); err != nil && s.planOnly {
+		s.review.Unread, err = append(s.review.Unread, key), nil
 	}
 	if err != nil {
 		return fmt.Errorf("setting %s: %w", strongest, err)

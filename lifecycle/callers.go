@@ -19,6 +19,9 @@ type Caller struct {
 	// FailsOver promises that the caller tries another instance when this one
 	// refuses a connection. It then needs only shutdown.wait.quiet.
 	FailsOver bool
+	// Held says that the caller keeps its connection, and that the server can
+	// ask it to reconnect only when it stops.
+	Held bool
 }
 
 // WatchCallers tells the wait that the named Server step reports its traffic,

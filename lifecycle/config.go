@@ -48,6 +48,8 @@ func defaultConfig() Config {
 	}
 }
 
+func defaultStartup() StartupConfig { return StartupConfig{Timeout: time.Minute} }
+
 // Validate reports settings that cannot work.
 func (c Config) Validate() error {
 	switch w := c.Wait; {

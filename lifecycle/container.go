@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle/internal/callers"
+	"github.com/lastcall/lastcall/lifecycle/internal/wiring"
 )
 
 // A Container holds an app's steps, and runs their start and their stop, once.
@@ -23,9 +25,9 @@ type Container struct {
 	shutdowner  fx.Shutdowner
 	logger      *slog.Logger
 	assignments []*assignment
-	config      Config
-	startup     StartupConfig
-	prepare     func() (*plan, error) // makePlan, once
+	remarks     []string // what the plan has had to pass over
+	limits
+	prepare func() (*plan, error) // makePlan, once
 
 	state  atomic.Int32
 	plan   atomic.Pointer[plan]
@@ -123,6 +125,13 @@ func (c *Container) Deadline(step string) (deadline time.Time, ok bool) {
 		deadline = earlier(deadline, time.Now().Add(s.Timeout))
 	}
 	return deadline, true
+}
+
+// Provided returns a function that builds each type that the app provides with no
+// name or group. It is for a module that works with what an app happens to have.
+// Call those functions while the app is built, from a constructor or an fx.Invoke.
+func (c *Container) Provided() map[reflect.Type]func() (any, error) {
+	return wiring.Provided(c.shutdowner)
 }
 
 // Report returns the report of the stop, if that is over.

@@ -11,7 +11,9 @@ import (
 type Plan struct {
 	Version int           `json:"version"`
 	Timeout time.Duration `json:"timeout_ns"`
-	Wait    WaitConfig    `json:"wait"`
+	// TimeoutFrom is "fx.StopTimeout" if Timeout is the app's own limit.
+	TimeoutFrom string     `json:"timeout_from,omitempty"`
+	Wait        WaitConfig `json:"wait"`
 	// Steps are sorted by stage and name. Beside the seven stages, the wait has
 	// the stage "wait", and an fx.Hook that was assigned none has "plain".
 	Steps []PlanStep `json:"steps"`
@@ -30,6 +32,8 @@ type PlanStep struct {
 	Lease   time.Duration `json:"lease_ns,omitempty"`
 	// LatestEnd is how long after the signal the step is abandoned.
 	LatestEnd time.Duration `json:"latest_end_ns"`
+	// Blind marks a server that does not report its callers, for which the wait lasts its maximum.
+	Blind bool `json:"blind,omitempty"`
 }
 
 // An Edge says that From stops before To.
@@ -47,13 +51,13 @@ func (c *Container) Plan() (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	out := Plan{Version: 1, Timeout: c.config.Timeout, Wait: c.config.Wait, Steps: []PlanStep{}, Edges: []Edge{}}
+	out := Plan{Version: 1, Timeout: c.config.Timeout, TimeoutFrom: c.timeoutFrom(), Wait: c.config.Wait, Steps: []PlanStep{}, Edges: []Edge{}}
 	place := map[string]int{}
 	for i, s := range p.sorted {
 		n := p.node[s]
 		end := c.config.Timeout - exitMargin(c.config.Timeout) - p.after[n]
 		out.Steps = append(out.Steps, PlanStep{
-			Name: s.Name, Stage: s.Stage, Source: s.source(), Reserve: p.reserve[n], Timeout: s.Timeout, Lease: s.Lease, LatestEnd: end,
+			Name: s.Name, Stage: s.Stage, Source: s.source(), Reserve: p.reserve[n], Timeout: s.Timeout, Lease: s.Lease, LatestEnd: end, Blind: s.blind,
 		})
 		place[s.Name] = i
 	}

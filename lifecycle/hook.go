@@ -20,6 +20,10 @@ const (
 	Store    Stage = "store"    // wait until unused, and close
 	Monitor  Stage = "monitor"  // last, so that the stop can be watched
 
+	// WithServer is for [Assign] and [Staged]: the Server stage, for an fx.Hook that has no
+	// callers of its own and only keeps its place beside a server's.
+	WithServer Stage = "with server"
+
 	stageWait  Stage = "wait"  // the wait alone
 	stagePlain Stage = "plain" // an fx.Hook that was given no stage
 )
@@ -33,6 +37,11 @@ type Hook struct {
 	// OnStart does the step's I/O. Its context is cancelled if the start is
 	// given up. If it fails it must clean up, because OnStop is not called.
 	OnStart func(context.Context) error
+
+	// Check reports what would fail OnStart and can be known without a server, for
+	// scaffold graph --check. It gets the steps as [Container.Steps] would give them,
+	// with a placeholder for each Addr. Wrap config.ErrNotSet for a missing value.
+	Check func(steps []Status) error
 
 	// OnStop finishes the step's work. Its context is cancelled when the step
 	// is forced; a moment later, the stop goes on without it.
@@ -76,6 +85,10 @@ type Hook struct {
 	// Addr returns the address that the step listens on once it has started.
 	// A registry announces that of a Server step.
 	Addr func() net.Addr
+
+	// Listens is the address that the step is set to listen on, such as ":8080".
+	// scaffold graph --check reports two steps with one port.
+	Listens string
 
 	// TLS reports whether the step serves TLS at that address, once it has
 	// started. A registry tells callers so.

@@ -27,7 +27,18 @@ func (c *Container) writePlan(path string) error {
 	if err != nil {
 		return err
 	}
-	data, err := json.MarshalIndent(plan, "", "  ")
+	if _, err := os.Stat(path + reviewSuffix); err == nil {
+		if err := writeJSON(path+reviewSuffix, c.review()); err != nil {
+			return err
+		}
+	}
+	return writeJSON(path, plan)
+}
+
+// writeJSON does not rename a temporary file, since the path may be a mount or a
+// device, such as Kubernetes' termination log.
+func writeJSON(path string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}

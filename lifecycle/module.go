@@ -11,8 +11,6 @@
 package lifecycle
 
 import (
-	"errors"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -21,15 +19,16 @@ import (
 	"go.uber.org/fx/fxevent"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/lifecycle/internal/wiring"
 )
 
 // Module provides *[Container] and *config.Source, and takes over the app's
 // fx.Lifecycle. Pass it to fx.New once, outside any fx.Module.
 //
-// It lifts fx's start and stop timeouts in favour of startup.timeout and
-// shutdown.timeout. An fx.StartTimeout or fx.StopTimeout that comes after it
-// still applies, if it is the shorter. It logs to the app's *slog.Logger, or
-// else to slog's default.
+// It replaces fx's default timeouts with startup.timeout and shutdown.timeout. An
+// fx.StartTimeout or fx.StopTimeout that comes after it holds instead, unless that
+// setting is given and is the shorter. It logs to the app's *slog.Logger, or else
+// to slog's default.
 func Module() fx.Option {
 	return fx.Options(
 		misuseGuard(),
@@ -53,27 +52,24 @@ type params struct {
 }
 
 func newContainer(p params) (*Container, error) {
+	limits, err := readLimits(p.Source, wiring.App(p.Shutdowner))
+	if err != nil {
+		return nil, err
+	}
 	c := &Container{
 		recorder:    p.Recorder,
 		source:      p.Source,
 		shutdowner:  p.Shutdowner,
 		logger:      p.Logger,
 		assignments: p.Assignments,
-		config:      defaultConfig(),
-		startup:     StartupConfig{Timeout: time.Minute},
+		limits:      limits,
 		built:       time.Now(),
 		watched:     map[string]bool{},
 		stopping:    make(chan struct{}),
 		hurry:       make(chan struct{}),
 	}
 	c.prepare = sync.OnceValues(c.makePlan)
-	if err := errors.Join(p.Source.Decode("shutdown", &c.config), p.Source.Decode("startup", &c.startup)); err != nil {
-		return nil, err
-	}
-	// When only the plan is wanted, Decode lets a bad value pass.
-	if err := c.config.Validate(); err != nil {
-		return nil, fmt.Errorf("settings shutdown: %w", err)
-	}
+	p.Recorder.container.Store(c)
 	return c, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -144,5 +145,33 @@ func TestTheAppsOwnLoggerStillSeesPlainHooks(t *testing.T) {
 	expect(t, "hooks", j.String(), "+db -db")
 	for _, verb := range []string{"started", "stopped"} {
 		expect(t, verb, strings.Count(events.String(), verb+" github.com/lastcall/lastcall/lifecycle_test.newDatabase"), 1)
+	}
+}
+
+func TestAGatewayStopsBeforeTheServerThatItWasBuiltAfter(t *testing.T) {
+	var j journal
+	_, err := start(t, config.Set("shutdown.wait.min", "0s"), config.Set("shutdown.wait.max", "0s"), fx.Invoke(func(lc fx.Lifecycle) {
+		lifecycle.Staged(lc, lifecycle.Server).Append(j.plain("rpc"))
+		lifecycle.Staged(lc, lifecycle.Server).Append(j.plain("gateway"))
+		lc.Append(j.plain("db"))
+	})).stop()
+	expect(t, "error", err, nil)
+	expect(t, "order", j.String(), "+db +rpc +gateway -gateway -rpc -db")
+}
+
+func TestAnAssignedFunctionMayAddNoHook(t *testing.T) {
+	const byName = "github.com/lastcall/lastcall/lifecycle_test.newDatabase"
+	plan := planOf(t, plainApp(&journal{}), lifecycle.Assign(newServer, lifecycle.Server), lifecycle.Assign(byName, lifecycle.Store))
+	expect(t, "the last step's stage", plan.Steps[len(plan.Steps)-1].Stage, lifecycle.Store)
+}
+
+func TestAWatcherStandsForOneServer(t *testing.T) {
+	serve := func(lc fx.Lifecycle) { lifecycle.Staged(lc, lifecycle.Server).Append(fx.Hook{}) }
+	watch := func(lc fx.Lifecycle) { lifecycle.NewWatcher(lc) }
+	twice := func(lc fx.Lifecycle) { watch(lc); watch(lc); serve(lc) }
+	beside := func(lc fx.Lifecycle) { lifecycle.Staged(lc, lifecycle.WithServer).Append(fx.Hook{}) }
+	for want, app := range [][]any{{watch, serve, beside}, {twice, serve}, {serve, watch, serve}} {
+		blind := slices.DeleteFunc(planOf(t, fx.Invoke(app...)).Steps, func(s lifecycle.PlanStep) bool { return !s.Blind })
+		expect(t, "servers that report no callers", len(blind), want)
 	}
 }

@@ -81,11 +81,26 @@ func newPlan(hooks []*step, config Config) (*plan, error) {
 	for _, later := range stageOrder {
 		p.join(p.where(func(s *step) bool { return stagesOrder(s.Stage, later) }), p.in(later), byStage, true)
 	}
+	p.keepPlainOrder(hooks)
 	p.addUses(hooks)
 	// Where nothing else has placed a plain hook, it comes between Worker and Client.
 	p.join(p.in(Worker), p.in(stagePlain), byStage, false)
 	p.join(p.in(stagePlain), p.where(func(s *step) bool { return rank(s.Stage) > rank(stagePlain) }), byStage, false)
 	return p, p.budget(config)
+}
+
+// keepPlainOrder gives the plain hooks of a front stage the order that fx gives them. One
+// may need the other, as an HTTP gateway needs the gRPC server that was built before it.
+func (p *plan) keepPlainOrder(hooks []*step) {
+	last := map[Stage]*step{}
+	for _, s := range hooks {
+		if s.plain && isFront(s.Stage) {
+			if earlier := last[s.Stage]; earlier != nil && !p.add(s, earlier, construction) {
+				p.drop(s, earlier, construction)
+			}
+			last[s.Stage] = s
+		}
+	}
 }
 
 func (p *plan) where(keep func(*step) bool) []*step {

@@ -77,6 +77,14 @@ func referencePlan(hooks []*step) (_ ordering, ok bool) {
 		}
 	}
 	eachPair(func(a, b *step) bool { return stagesOrder(a.Stage, b.Stage) })
+	for i, a := range hooks { // plain hooks of a front stage
+		for _, b := range slices.Backward(hooks[:i]) {
+			if a.plain && b.plain && a.Stage == b.Stage && isFront(a.Stage) {
+				o.put(a.Name, b.Name)
+				break
+			}
+		}
+	}
 	eachEarlier(func(a, _ *step, placeOfB int) bool { return a.took != nil && a.took.Bit(placeOfB) == 1 })
 	eachEarlier(func(a, b *step, _ int) bool { // a may use b, for all that is known
 		return !a.Independent && (a.took == nil || b.took == nil || a.Stage == stagePlain && b.Stage == stagePlain)
@@ -101,7 +109,8 @@ func drawSteps(t *rapid.T) (hooks []*step) {
 				}
 			}
 		}
-		if s.plain = s.Stage == stagePlain; !s.plain {
+		s.plain = s.Stage == stagePlain || isFront(s.Stage) && rapid.Bool().Draw(t, "assigned")
+		if !s.plain {
 			s.Independent = rapid.Bool().Draw(t, "independent")
 			if other := rapid.IntRange(0, 4*n).Draw(t, "before"); other < n && other != i {
 				s.Before = []string{fmt.Sprint("s", other)}

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/fx"
 
@@ -14,10 +15,12 @@ import (
 type recorder struct {
 	fx fx.Lifecycle // fx's own, undecorated
 	eventLog
+	container atomic.Pointer[Container] // nil until that is built
 
 	mu      sync.Mutex
 	tracker *wiring.Tracker
-	steps   []*step // in the order appended
+	steps   []*step  // in the order appended
+	watches []string // the constructor of each Watcher
 	sealed  bool
 }
 

@@ -2,11 +2,9 @@ package lifecycle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"time"
 )
@@ -136,17 +134,11 @@ func (c *Container) publish(r *Report, deadline time.Time) {
 	}
 }
 
-// write does not rename a temporary file, since the path may be a mount or a
-// device, such as Kubernetes' termination log.
 func (r *Report) write(path string) error {
 	if path == "" {
 		return nil
 	}
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o644)
+	return writeJSON(path, r)
 }
 
 func (r *Report) log(logger *slog.Logger) {

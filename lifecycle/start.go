@@ -1,12 +1,12 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 )
 
@@ -22,17 +22,18 @@ func (c *Container) makePlan() (*plan, error) {
 		c.Logger().Error("cannot read dependencies from this version of fx or dig; steps of one stage will stop one by one, "+
 			"the last constructed first; upgrade Lastcall, or use the versions in its go.mod", "cause", err)
 	}
-	if err := errors.Join(c.source.Check(), namePlain(hooks, c.assignments)); err != nil {
+	var namingErr error
+	c.remarks, namingErr = namePlain(hooks, c.assignments)
+	if err := cmp.Or(errors.Join(c.source.Check(), namingErr), c.markBlind(hooks)); err != nil {
 		return nil, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for name := range c.watched {
-		if !slices.ContainsFunc(hooks, func(s *step) bool { return s.Name == name && s.Stage == Server }) {
-			return nil, fmt.Errorf("lifecycle: Watch(%q) names no Server step; the steps are: %s", name, listNames(hooks))
-		}
+	p, err := newPlan(hooks, c.config)
+	if err != nil && c.timeoutFrom() != "" { // the app's own limit must not keep it from starting
+		c.remarks = append(c.remarks, fmt.Sprintf("fx.StopTimeout (%s) is too short for shutdown.wait.min and the steps' reserves, which will be cut short", c.config.Timeout))
+		c.config = c.settings
+		return newPlan(hooks, c.config)
 	}
-	return newPlan(hooks, c.config)
+	return p, err
 }
 
 // start is fx's OnStart. If it fails, it has stopped what it had started.
@@ -57,6 +58,9 @@ func (c *Container) start(fxCtx context.Context) error {
 		}
 	}
 	c.plan.Store(p)
+	for _, remark := range c.remarks {
+		c.Logger().Warn(remark)
+	}
 
 	// As in fx, the context outlives a start that succeeds.
 	ctx, cancel := context.WithCancelCause(fxCtx)
@@ -100,7 +104,7 @@ func (c *Container) startLimit(fxCtx context.Context) (limit, patience time.Dura
 	limit, patience = c.startup.Timeout, momentOf(c.config.Timeout)/2
 	if deadline, ok := fxCtx.Deadline(); ok {
 		left := time.Until(deadline)
-		if margin := min(left/10, 5*time.Second); left-margin < limit {
+		if margin := min(left/10, 5*time.Second); left-margin < limit || isOwn(left) && !c.startupSet {
 			return left - margin, min(patience, margin/4)
 		}
 	}

@@ -17,6 +17,8 @@ import (
 type step struct {
 	Hook
 	plain  bool
+	aside  bool // it was given WithServer
+	blind  bool // it is a Server that does not report its callers
 	origin *wiring.Origin
 	took   *big.Int // itself and the steps of what its constructor took, by order appended; nil if not known
 
@@ -68,7 +70,7 @@ func checkStage(stage Stage) error {
 
 func (s *step) check() error {
 	switch {
-	case s.plain:
+	case s.Stage == stagePlain && s.plain:
 		return nil
 	case s.Name == "":
 		return errors.New("it needs a Name")

@@ -41,6 +41,7 @@ type run struct {
 	deadline time.Time     // when the process must be gone
 	end      time.Time     // when the last step must have ended
 	span     time.Duration // from the first step to end
+	waitFor  WaitConfig
 	moment   time.Duration
 	patience time.Duration
 	values   context.Context
@@ -55,8 +56,12 @@ func (c *Container) newRun(ctx context.Context, patience time.Duration) *run {
 	c.mu.Unlock()
 	// An app that has sat on the signal for too long still gets to close its stores.
 	r.deadline = later(r.began.Add(c.config.Timeout), now.Add(momentOf(c.config.Timeout)))
-	if d, ok := ctx.Deadline(); ok {
-		r.deadline = earlier(r.deadline, d)
+	r.waitFor = c.config.Wait
+	if d, ok := ctx.Deadline(); ok && (d.Before(r.deadline) || isOwn(d.Sub(now)) && !c.timeoutSet) {
+		r.deadline, r.waitFor = d, c.waitWithin(d.Sub(now))
+	}
+	if c.inAppsOwnTest() {
+		r.waitFor = WaitConfig{}
 	}
 	left := r.deadline.Sub(now)
 	r.end, r.moment = r.deadline.Add(-exitMargin(left)), momentOf(left)

@@ -69,13 +69,13 @@ func (r *run) stopStep(s *step, end time.Time) StepReport {
 		return nil
 	})
 	// A stop that has fallen behind gives even the last steps time to be called.
-	timer.Reset(max(min(moment, time.Until(end)), time.Millisecond))
+	giveUp := time.After(max(min(moment, time.Until(end)), time.Millisecond))
 	errs := []error{countErr}
 	for _, call := range []chan error{done, forced} {
 		select {
 		case err := <-call:
 			errs = append(errs, err)
-		case <-timer.C:
+		case <-giveUp:
 			return newStepReport(Abandoned, errors.Join(errs...), atForce)
 		}
 	}

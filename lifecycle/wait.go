@@ -27,7 +27,7 @@ type wait struct {
 }
 
 func (r *run) wait(end time.Time) StepReport {
-	config, now := r.config.Wait, time.Since(r.built)
+	config, now := r.waitFor, time.Since(r.built)
 	w := wait{run: r, most: now + config.Max, end: end.Sub(r.built), rule: callers.Rule{
 		Min: config.Min, Quiet: config.Quiet, Max: config.Max, ByRhythm: len(r.plan.in(Registry)) > 0,
 		Withdrawn: r.began.Sub(r.built), Unlisted: now,
@@ -36,9 +36,7 @@ func (r *run) wait(end time.Time) StepReport {
 		w.rule.Withdrawn, w.rule.Unlisted = byHand.began.Sub(r.built), byHand.confirmed.Sub(r.built)
 	}
 	w.least = w.rule.Unlisted + config.Min
-	r.mu.Lock()
-	w.blind = slices.DeleteFunc(r.plan.in(Server), func(s *step) bool { return r.watched[s.Name] })
-	r.mu.Unlock()
+	w.blind = r.plan.where(func(s *step) bool { return s.blind })
 	return w.sitOut()
 }
 
@@ -96,7 +94,10 @@ func (w *wait) reports(verdicts []callers.Verdict) (reports []CallerReport) {
 }
 
 func (w *wait) result(verdicts []callers.Verdict, now time.Duration) StepReport {
-	calling := slices.DeleteFunc(slices.Clone(verdicts), func(v callers.Verdict) bool { return v.State != callers.Calling })
+	calling := slices.DeleteFunc(slices.Clone(verdicts), func(v callers.Verdict) bool {
+		// Without a registry, the platform has moved the address by now, and the caller will follow it.
+		return v.State != callers.Calling || v.ID.Held && !w.rule.ByRhythm
+	})
 	unproven := slices.DeleteFunc(slices.Clone(verdicts), func(v callers.Verdict) bool { return v.State == callers.Left })
 	fixed, cutShort := w.rule.Min == w.rule.Max, now < min(w.most, w.wanted(verdicts))
 	const refused = "they will be refused, so raise "

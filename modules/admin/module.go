@@ -75,6 +75,8 @@ func install(p params, offered action.All) error {
 		OnStart:     s.start,
 		OnStop:      s.stop,
 		Addr:        s.addr,
+		Listens:     s.config.Addr,
+		Check:       func([]lifecycle.Status) error { _, err := s.config.TLS.Server(); return err },
 	})
 	return nil
 }

@@ -53,7 +53,7 @@ func (c *calls) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, 
 
 func (c *calls) stream(service any, ss grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 	return c.serve(ss.Context(), info.FullMethod, func(ctx context.Context) error {
-		if !isStandard(info.FullMethod) {
+		if !wire.IsStandard(info.FullMethod) {
 			return next(service, stream{ss, ctx})
 		}
 		ctx, cancel := context.WithCancel(ctx)
@@ -64,7 +64,7 @@ func (c *calls) stream(service any, ss grpc.ServerStream, info *grpc.StreamServe
 }
 
 func (c *calls) serve(ctx context.Context, method string, handle func(context.Context) error) (err error) {
-	isTraffic := !isStandard(method)
+	isTraffic := !wire.IsStandard(method)
 	if isTraffic {
 		c.note(ctx)
 	}

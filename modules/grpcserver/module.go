@@ -70,6 +70,8 @@ func provide(p params) (*grpc.Server, error) {
 		Work:        s.calls.gate.Work,
 		Takes:       s.calls.meter.Takes,
 		Addr:        s.addr,
+		Listens:     cfg.Addr,
+		Check:       func([]lifecycle.Status) error { _, err := cfg.TLS.Server(); return err },
 		TLS:         func() bool { return s.tls != nil },
 	})
 	return s.grpc, nil

@@ -2,7 +2,6 @@ package grpcserver
 
 import (
 	"context"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -10,13 +9,6 @@ import (
 )
 
 var errStopping = status.Error(codes.Unavailable, "the server is stopping")
-
-// isStandard reports whether the method is one of health or reflection, whoever
-// has registered them. Their calls are not traffic, and their streams never end
-// by themselves.
-func isStandard(method string) bool {
-	return strings.HasPrefix(method, "/grpc.health.v1.Health/") || strings.HasPrefix(method, "/grpc.reflection.")
-}
 
 type stream struct {
 	grpc.ServerStream

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
 // Config is the "http" section of the settings. The timeouts are those of
@@ -29,7 +30,7 @@ func defaultConfig() Config {
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		IdleTimeout:       2 * time.Minute, // above Go clients' 90 s, so that they close first
-		ProbePaths:        []string{"/health", "/healthz", "/livez", "/readyz", "/metrics"},
+		ProbePaths:        wire.ProbePaths(),
 	}
 }
 

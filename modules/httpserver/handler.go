@@ -2,8 +2,6 @@ package httpserver
 
 import (
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/lastcall/lastcall/lifecycle"
@@ -47,7 +45,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if values := r.Header["User-Agent"]; len(values) > 0 {
 		agent = values[0]
 	}
-	isProbe := slices.Contains(h.probePaths, r.URL.Path) || strings.HasPrefix(agent, "kube-probe/")
+	isProbe := wire.IsProbe(h.probePaths, r.URL.Path, agent)
 	withdrawn := h.container.Withdrawn()
 	if !isProbe && (withdrawn || r.ProtoMajor != 1 || !c.repeats(agent)) {
 		h.arrived(wire.Caller(c.LocalAddr(), c.RemoteAddr(), r.Header["User-Agent"], r.Header[wire.FailsOver]))
@@ -99,7 +97,5 @@ func shouldClose(r *http.Request, c *conn) bool {
 		// every new connection did so, callers would back off until the port is closed.
 		return time.Since(c.accepted) > time.Second
 	}
-	// It would spoil the handshake of a WebSocket. Java offers h2c, which is never taken up.
-	upgrade := r.Header.Get("Upgrade")
-	return upgrade == "" || upgrade == "h2c"
+	return !wire.Upgrades(r.Header.Get("Upgrade"))
 }

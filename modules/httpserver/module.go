@@ -10,6 +10,7 @@
 package httpserver
 
 import (
+	"cmp"
 	"net/http"
 
 	"go.uber.org/fx"
@@ -21,8 +22,9 @@ import (
 
 const name = "http" // of the step, and of the settings' section
 
-// Module provides a [*http.ServeMux] and serves it, or serves the app's
-// [http.Handler] if it provides one. Its section and its step are "http".
+// Module provides a [*http.ServeMux] and serves it. If the app provides an
+// [http.Handler], or one router of another type such as *gin.Engine or
+// chi.Router, it serves that instead. Its section and its step are "http".
 func Module() fx.Option {
 	return fx.Module(name,
 		need.Lifecycle("httpserver"),
@@ -40,10 +42,11 @@ type params struct {
 }
 
 func install(p params) error {
-	if p.Handler == nil {
-		p.Handler = p.Mux
+	routes, err := findRoutes(p)
+	if err != nil {
+		return err
 	}
-	s, err := newServer(p.Container, p.Source, p.Handler)
+	s, err := newServer(p.Container, p.Source, routes)
 	if err != nil {
 		return err
 	}
@@ -57,6 +60,8 @@ func install(p params) error {
 		Work:        s.handler.requests.Work,
 		Takes:       s.handler.meter.Takes,
 		Addr:        s.addr,
+		Listens:     s.http.Addr,
+		Check:       func([]lifecycle.Status) error { _, err := s.tls.Server(); return cmp.Or(routes.choose(), err) },
 		TLS:         func() bool { return s.secure },
 	})
 	return nil

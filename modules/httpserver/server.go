@@ -14,6 +14,7 @@ import (
 
 type server struct {
 	container *lifecycle.Container
+	routes    *routes
 	tls       config.TLS
 	http      *http.Server
 	handler   *handler
@@ -26,15 +27,15 @@ type server struct {
 	served   chan struct{}      // closed when the last connection has been accepted
 }
 
-func newServer(c *lifecycle.Container, src *config.Source, next http.Handler) (*server, error) {
+func newServer(c *lifecycle.Container, src *config.Source, routes *routes) (*server, error) {
 	cfg := defaultConfig()
 	if err := src.Decode(name, &cfg); err != nil {
 		return nil, err
 	}
-	s := &server{container: c, tls: cfg.TLS, stopping: make(chan struct{}), served: make(chan struct{})}
+	s := &server{container: c, routes: routes, tls: cfg.TLS, stopping: make(chan struct{}), served: make(chan struct{})}
 	s.http = &http.Server{
 		Addr:              cfg.Addr,
-		Handler:           next,
+		Handler:           routes.handler(),
 		ReadHeaderTimeout: cfg.ReadHeaderTimeout,
 		ReadTimeout:       cfg.ReadTimeout,
 		WriteTimeout:      cfg.WriteTimeout,
@@ -55,6 +56,9 @@ func newServer(c *lifecycle.Container, src *config.Source, next http.Handler) (*
 }
 
 func (s *server) start(ctx context.Context) (err error) {
+	if err := s.routes.choose(); err != nil {
+		return err
+	}
 	if s.http.TLSConfig == nil {
 		if s.http.TLSConfig, err = s.tls.Server(); err != nil {
 			return err

@@ -36,7 +36,12 @@ func Module() fx.Option {
 
 func install(c *lifecycle.Container, r *registration) {
 	if r.cfg.Register {
-		c.Append(registry.Step(r, r.cfg.StopTimeout))
+		step := registry.Step(r, r.cfg.StopTimeout)
+		step.Check = func(steps []lifecycle.Status) error {
+			_, err := registry.Locate(steps, name, r.cfg.Server, uint16(r.instance.Port))
+			return err
+		}
+		c.Append(step)
 	}
 }
 

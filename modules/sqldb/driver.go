@@ -28,7 +28,7 @@ func parse(src *config.Source, key string, cfg Config, log *slog.Logger) (driver
 	}()
 
 	if cfg.DSN == "" {
-		return drivers.Database{}, fmt.Errorf("%s.dsn is not set: give it in lastcall.yaml or as %s", key, config.Variable(key+".dsn"))
+		return drivers.Database{}, fmt.Errorf("%s.dsn %w: give it in lastcall.yaml or as %s", key, config.ErrNotSet, config.Variable(key+".dsn"))
 	}
 	d, err := find(cfg.Driver)
 	if err != nil {

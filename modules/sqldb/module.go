@@ -39,6 +39,7 @@ func module(step, key, tag string) fx.Option {
 			Stage:       lifecycle.Store,
 			Independent: true,
 			OnStart:     s.start,
+			Check:       func([]lifecycle.Status) error { return s.unusable },
 			OnStop:      s.stop,
 			Work:        s.work,
 		})

@@ -33,6 +33,11 @@ func newRegistration(c *lifecycle.Container, settings *config.Source) (*registra
 
 func install(c *lifecycle.Container, r *registration) {
 	if r.cfg.Register {
-		c.Append(registry.Step(r, r.cfg.StopTimeout))
+		step := registry.Step(r, r.cfg.StopTimeout)
+		step.Check = func(steps []lifecycle.Status) error {
+			_, err := registry.Locate(steps, name, r.cfg.Server, r.cfg.AdvertisePort)
+			return err
+		}
+		c.Append(step)
 	}
 }

@@ -32,6 +32,7 @@ type ID struct {
 	Addr      netip.Addr
 	Client    string
 	FailsOver bool
+	Held      bool
 }
 
 // A Table holds a service's callers. The zero value is empty, and safe for

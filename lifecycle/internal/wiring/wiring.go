@@ -4,6 +4,7 @@ package wiring
 
 import (
 	"math/big"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -17,7 +18,8 @@ type Origin struct {
 	// Functions are the user's functions that led to the hook, innermost
 	// first. The last is the constructor, decorator or invoked function.
 	Functions []string
-	// File and Line are the call of Append, or the function of an annotation.
+	// File and Line are the user's call of Append, or of a module that appends
+	// for them, or else the function of an annotation.
 	File string
 	Line int
 
@@ -90,12 +92,26 @@ func read(shutdowner fx.Shutdowner, names Names) *Tracker {
 // Err says why the app's wiring cannot be read. Every origin is then uncertain.
 func (t *Tracker) Err() error { return t.err }
 
+// Constructor returns the outermost of the user's functions that are running now, which
+// is the constructor or the invoked function, or "".
+func Constructor() string {
+	return new(Tracker).Record(1).Constructor()
+}
+
+// Constructor returns the last of the Functions, or "".
+func (o *Origin) Constructor() string {
+	if len(o.Functions) == 0 {
+		return ""
+	}
+	return o.Functions[len(o.Functions)-1]
+}
+
 // Record notes a hook that is being appended now, skip frames above the
 // caller. The result is complete once Resolve has been called.
 func (t *Tracker) Record(skip int) *Origin {
 	o := &Origin{}
 	t.origins = append(t.origins, o)
-	var annotation, installed bool
+	var annotation, installed, placed bool
 	var pcs [48]uintptr
 	frames := runtime.CallersFrames(pcs[:runtime.Callers(skip+2, pcs[:])])
 	for f, more := frames.Next(); more; f, more = frames.Next() {
@@ -116,12 +132,20 @@ func (t *Tracker) Record(skip int) *Origin {
 		case !strings.HasPrefix(f.Function, "reflect.") && !strings.HasPrefix(f.Function, "go.uber.org/fx.") &&
 			!strings.HasPrefix(f.Function, "go.uber.org/dig."):
 			o.Functions = append(o.Functions, f.Function)
-			if o.File == "" {
-				o.File, o.Line = f.File, f.Line
+			users := !inModule(f.Function)
+			if o.File == "" || users && !placed {
+				o.File, o.Line, placed = f.File, f.Line, users
 			}
 		}
 	}
 	return o
+}
+
+// modules begins the name of every function in Lastcall's modules.
+var modules = strings.TrimSuffix(reflect.TypeFor[Origin]().PkgPath(), "lifecycle/internal/wiring") + "modules/"
+
+func inModule(function string) bool {
+	return strings.HasPrefix(function, modules) && !strings.Contains(function, "_test.")
 }
 
 func (g *group) expect(o *Origin) {

@@ -5,6 +5,8 @@ package wire
 import (
 	"net"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/lastcall/lastcall/lifecycle"
 )
@@ -39,4 +41,22 @@ func addrPort(addr net.Addr) netip.AddrPort {
 	tcp, _ := addr.(*net.TCPAddr) // nil gives the zero value
 	at := tcp.AddrPort()
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
+}
+
+// ProbePaths returns the paths at which health checks and scrapers usually call.
+func ProbePaths() []string { return []string{"/health", "/healthz", "/livez", "/readyz", "/metrics"} }
+
+// IsProbe reports whether an HTTP request is from no caller, but from a health check.
+func IsProbe(probePaths []string, path, userAgent string) bool {
+	return slices.Contains(probePaths, path) || strings.HasPrefix(userAgent, "kube-probe/")
+}
+
+// Upgrades reports whether "Connection: close" would spoil a request with this Upgrade header,
+// such as a WebSocket's handshake. Java offers h2c, which is never taken up.
+func Upgrades(header string) bool { return header != "" && header != "h2c" }
+
+// IsStandard reports whether a gRPC method is one of health or reflection, whoever has
+// registered them. Their calls are not traffic, and their streams never end by themselves.
+func IsStandard(method string) bool {
+	return strings.HasPrefix(method, "/grpc.health.v1.Health/") || strings.HasPrefix(method, "/grpc.reflection.")
 }

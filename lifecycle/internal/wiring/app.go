@@ -1,0 +1,50 @@
+package wiring
+
+import (
+	"reflect"
+
+	"go.uber.org/dig"
+	"go.uber.org/fx"
+)
+
+// App returns the app that shutdowner belongs to, or nil if fx has changed.
+func App(shutdowner fx.Shutdowner) *fx.App {
+	return reach[fx.App](reflect.ValueOf(shutdowner), "app")
+}
+
+// reach returns what an unexported field points to, or nil if that is not a T.
+func reach[T any](from reflect.Value, path ...string) (found *T) {
+	defer func() { _ = recover() }() // the start reports a version of fx that cannot be read
+	if v := Names(unchanged).field(from, reflect.Pointer, path...); v.Type() == reflect.TypeFor[*T]() {
+		return (*T)(v.UnsafePointer())
+	}
+	return nil
+}
+
+// Provided returns a function that builds each type that the app provides at its
+// root, with no name or group. It is empty if fx has changed.
+func Provided(shutdowner fx.Shutdowner) (builders map[reflect.Type]func() (any, error)) {
+	defer func() {
+		if recover() != nil {
+			builders = nil
+		}
+	}()
+	names, container := Names(unchanged), reach[dig.Container](reflect.ValueOf(shutdowner), "app", "container")
+	builders = map[reflect.Type]func() (any, error){}
+	for key, providers := range names.field(reflect.ValueOf(container), reflect.Map, "scope", "providers").Seq2() {
+		if names.text(key, "name")+names.text(key, "group") != "" || providers.Len() == 0 {
+			continue
+		}
+		boxed := names.boxed(key, "t") // unexported, so reflect will not hand it out as it is
+		typ := reflect.NewAt(boxed.Type().Elem(), boxed.UnsafePointer()).Interface().(reflect.Type)
+		builders[typ] = func() (value any, err error) {
+			take := reflect.MakeFunc(reflect.FuncOf([]reflect.Type{typ}, nil, false), func(args []reflect.Value) []reflect.Value {
+				value = args[0].Interface()
+				return nil
+			})
+			err = container.Invoke(take.Interface())
+			return value, err
+		}
+	}
+	return builders
+}

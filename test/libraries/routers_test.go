@@ -1,0 +1,68 @@
+// Package libraries tries the modules with libraries that users bring, and that Lastcall does not depend on.
+package libraries
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/gin-gonic/gin"
+	"github.com/go-chi/chi/v5"
+	"github.com/labstack/echo/v4"
+	"go.uber.org/fx"
+
+	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/lifecycle/lifecycletest"
+	"github.com/lastcall/lastcall/modules/httpserver"
+)
+
+var server = fx.Options(lifecycle.Module(), httpserver.Module(), config.Set("http.addr", "127.0.0.1:0"))
+
+func teapot(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) }
+
+func newChi() *chi.Mux {
+	r := chi.NewRouter()
+	r.Get("/tea", teapot)
+	return r
+}
+
+func newGin() *gin.Engine {
+	r := gin.New()
+	r.GET("/tea", gin.WrapF(teapot))
+	return r
+}
+
+func TestARouterIsServedWhateverTypeItIsProvidedAs(t *testing.T) {
+	for name, router := range map[string]fx.Option{
+		"*chi.Mux":    fx.Provide(newChi),
+		"chi.Router":  fx.Provide(func() chi.Router { return newChi() }),
+		"*gin.Engine": fx.Module("web", fx.Provide(newGin)),
+		"gin.IRouter": fx.Provide(func() gin.IRouter { return newGin() }),
+		"*echo.Echo":  fx.Options(fx.Provide(echo.New), fx.Invoke(func(e *echo.Echo) { e.GET("/tea", echo.WrapHandler(http.HandlerFunc(teapot))) })),
+		"mounted":     fx.Options(fx.Provide(newGin), fx.Invoke(func(mux *http.ServeMux, r *gin.Engine) { mux.Handle("/", r) })),
+		"and a group": fx.Provide(newGin, func(r *gin.Engine) *gin.RouterGroup { return r.Group("/v1") }),
+		"chosen":      fx.Provide(newGin, chi.NewRouter, func(r *gin.Engine) http.Handler { return r }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			resp, err := http.Get(lifecycletest.Start(t, server, router).URL("http") + "/tea")
+			if err != nil {
+				t.Fatal(err)
+			}
+			if resp.Body.Close(); resp.StatusCode != http.StatusTeapot {
+				t.Errorf("got %s", resp.Status)
+			}
+		})
+	}
+}
+
+func TestARouterThatWouldNotBeServedFailsTheStart(t *testing.T) {
+	for want, routers := range map[string]fx.Option{
+		"several routers (*chi.Mux, *gin.Engine)": fx.Provide(newChi, newGin),
+		"*gin.Engine would not be served":         fx.Options(fx.Provide(newGin), fx.Invoke(func(mux *http.ServeMux) { mux.HandleFunc("GET /orders/{id}", teapot) })),
+	} {
+		if err := fx.New(fx.NopLogger, server, routers).Start(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
