@@ -19,7 +19,7 @@ import (
 const DevTag = "lastcall_dev"
 
 // build writes a program for this machine into dir, and returns its path.
-func (a *App) build(ctx context.Context, dir string, log io.Writer, flag string) (binary string, err error) {
+func (a *App) build(ctx context.Context, dir string, log io.Writer, flags ...string) (binary string, err error) {
 	binary = filepath.Join(dir, a.Name)
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
@@ -28,7 +28,7 @@ func (a *App) build(ctx context.Context, dir string, log io.Writer, flag string)
 		tool := a.tool
 		tool.Dir, tool.Note, tool.Env = a.mainDir, note, []string{"GOOS=" + runtime.GOOS, "GOARCH=" + runtime.GOARCH}
 		// Stamping the binary would fail in a repository that git refuses to read.
-		_, err := tool.Run(ctx, "build", "-v", "-buildvcs=false", flag, "-o", binary, ".")
+		_, err := tool.Run(ctx, slices.Concat([]string{"build", "-v", "-buildvcs=false"}, flags, []string{"-o", binary, "."})...)
 		return err
 	})
 	if err != nil {

@@ -29,7 +29,7 @@ func Refresh(ctx context.Context, dir string, log io.Writer) (note string, err e
 	if err != nil {
 		return "", err
 	}
-	order, err := app.Plan(ctx, Options{Log: log, FromFiles: true})
+	order, err := app.FilesPlan(ctx, log)
 	if err != nil {
 		return "", err
 	}
@@ -38,6 +38,17 @@ func Refresh(ctx context.Context, dir string, log io.Writer) (note string, err e
 		note = "Refreshed the plan in " + strings.Join(changed, " and ") + "."
 	}
 	return note, err
+}
+
+// FilesPlan builds the app, and returns the plan that is to be committed.
+func (a *App) FilesPlan(ctx context.Context, log io.Writer) (*plan.Order, error) {
+	in, err := a.Inspect(ctx, Options{Log: log})
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	result, err := in.Plan(ctx, nil)
+	return result.Order, err
 }
 
 // TryRefresh is Refresh after a change that stands even if there is no plan to be had.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/catalog"
 	"github.com/lastcall/lastcall/internal/generate"
+	"github.com/lastcall/lastcall/internal/source/edit"
 	"github.com/lastcall/lastcall/internal/source/library"
 	"github.com/lastcall/lastcall/internal/source/settings"
 	"github.com/lastcall/lastcall/internal/sys/gotool"
@@ -25,9 +26,13 @@ type App struct {
 	// are: beside the nearest lastcall.yaml, or else where it was looked for.
 	Home string
 
-	mainDir string
-	deps    []string // of a development build
-	tool    gotool.Tool
+	// Root is the directory of its module.
+	Root string
+
+	importPath string
+	mainDir    string
+	deps       []string // of a development build
+	tool       gotool.Tool
 }
 
 // A program is a main package, as go list sees it.
@@ -52,7 +57,7 @@ func Find(ctx context.Context, dir string) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	app := &App{Name: generate.NameOf(p.path), Dir: abs, Home: abs, mainDir: p.dir, deps: p.deps, tool: tool}
+	app := &App{Name: generate.NameOf(p.path), Dir: abs, Home: abs, Root: root, importPath: p.path, mainDir: p.dir, deps: p.deps, tool: tool}
 	for d := p.dir; len(d) >= len(root) && d != filepath.Dir(d); d = filepath.Dir(d) {
 		if isFile(filepath.Join(d, settings.File)) {
 			app.Home = d
@@ -60,6 +65,19 @@ func Find(ctx context.Context, dir string) (*App, error) {
 		}
 	}
 	return app, nil
+}
+
+// Source returns the fx apps in the program's source that have the lifecycle.
+func (a *App) Source(ctx context.Context) ([]*edit.App, error) {
+	tool := a.tool
+	tool.Dir = a.mainDir
+	return edit.Program(ctx, tool, a.Root)
+}
+
+// Main returns the directory of the main package within its module.
+func (a *App) Main() string {
+	dir, _ := filepath.Rel(a.Root, a.mainDir) // both are absolute
+	return filepath.ToSlash(dir)
 }
 
 // Modules returns those that the app imports, so the answer holds however it has been edited.

@@ -1,16 +1,15 @@
 package app
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -20,101 +19,168 @@ import (
 	"github.com/lastcall/lastcall/internal/sys/process"
 )
 
-// DefaultTimeout is how long an app has to reach its start.
-const DefaultTimeout = 30 * time.Second
+const (
+	// DefaultTimeout is how long an app has to reach its start.
+	DefaultTimeout = 30 * time.Second
+	// afterAttempt is how long it has by default once it has tried the network, since it may be waiting for that.
+	afterAttempt = 5 * time.Second
+)
 
 // Options say how to build and run the app. The zero value suits most.
 type Options struct {
 	Args    []string      // for the program, such as its subcommand
+	Env     []string      // for the program, as NAME=value
 	Timeout time.Duration // for the program; the build has none
+	Connect bool          // lets the program make connections
 	Log     io.Writer     // gets the build's progress
-	// FromFiles leaves out the settings in this process's environment, for a plan that is to be committed.
-	FromFiles bool
 }
 
-// Plan builds the app, and runs it as far as its start: constructors and
-// invoked functions run, and no OnStart does.
-func (a *App) Plan(ctx context.Context, o Options) (*plan.Order, error) {
-	scratch, err := os.MkdirTemp("", "scaffold-graph-")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(scratch)
+// An Inspector is a build of the app that can give its plan, and do nothing else: constructors and
+// invoked functions run, no OnStart does, and nothing is served.
+type Inspector struct {
+	*App
+	Options
+	scratch, binary string
+	shell           bool // the app needs the shell's variables
+}
 
-	binary, err := a.build(ctx, scratch, cmp.Or(o.Log, io.Discard), "-ldflags=-s -w")
+// Inspect builds the app. The caller must close the result.
+func (a *App) Inspect(ctx context.Context, o Options) (_ *Inspector, err error) {
+	in := &Inspector{App: a, Options: o}
+	if in.scratch, err = os.MkdirTemp("", "scaffold-graph-"); err != nil {
+		return nil, err
+	}
+	flags, err := a.fenceFlags(filepath.Join(in.scratch, ".fence"))
+	if err == nil {
+		in.binary, err = a.build(ctx, in.scratch, cmp.Or(o.Log, io.Discard), flags...)
+	}
+	if err != nil {
+		in.Close()
+		return nil, err
+	}
+	return in, nil
+}
+
+// Close removes the build.
+func (in *Inspector) Close() { os.RemoveAll(in.scratch) }
+
+// Plan returns the plan that comes from the app's files. An app that gives none without variables of
+// its own gets those of a deployment, and then the shell's, but never a setting of ours from either.
+func (in *Inspector) Plan(ctx context.Context, deployed []string) (plan.Inspection, error) {
+	deployed = withoutSettings(deployed)
+	result, err := in.PlanWith(ctx, nil, nil)
+	if failed, ok := errors.AsType[*Failure](err); !ok || !failed.mayLackVariables {
+		return result, err
+	}
+	if len(deployed) > 0 {
+		if result, err := in.PlanWith(ctx, deployed, nil); err == nil {
+			return result, nil
+		}
+	}
+	in.shell = true
+	result, err = in.PlanWith(ctx, nil, nil)
+	result.FromShell = true
+	return result, err
+}
+
+func withoutSettings(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(v string) bool { return strings.HasPrefix(v, config.Variable("")) })
+}
+
+// ofTheMachine matches the variables that say where things are on this machine, which a deployment's would get wrong.
+var ofTheMachine = regexp.MustCompile(`(?i)^(PATH|HOME|USER|LOGNAME|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|(DY)?LD_\w+|XDG_\w+)=`)
+
+// PlanWith returns the plan under further variables and, unless that is nil, the text of another settings file.
+func (in *Inspector) PlanWith(ctx context.Context, env []string, settings []byte) (result plan.Inspection, err error) {
+	dir, err := os.MkdirTemp(in.scratch, ".run-")
+	if err != nil {
+		return result, err
+	}
+	file, fence := filepath.Join(dir, "plan.json"), filepath.Join(dir, "fence")
+	cmd := exec.Command(in.binary, in.Args...)
+	cmd.Dir = in.Home
+	cmd.Env = slices.Concat(
+		slices.DeleteFunc(withoutSettings(os.Environ()), func(v string) bool { return !in.shell && !ofTheMachine.MatchString(v) }),
+		slices.DeleteFunc(slices.Clone(env), ofTheMachine.MatchString), in.Env,
+		[]string{"PWD=" + in.Home, config.Variable("plan") + "=" + file, "SCAFFOLD_FENCE=" + fence})
+	if in.Connect {
+		cmd.Env = append(cmd.Env, "SCAFFOLD_FENCE_CONNECT=true")
+	}
+	if settings != nil {
+		cmd.Env = append(cmd.Env, config.Variable("config")+"="+filepath.Join(dir, "settings.yaml"))
+		err = os.WriteFile(filepath.Join(dir, "settings.yaml"), settings, 0o600)
+	}
+	if err := cmp.Or(err, os.WriteFile(file+".review", []byte("{}"), 0o600)); err != nil { // an older library leaves it so
+		return result, err
+	}
+	r, err := in.run(ctx, cmd, fence)
+	if err != nil {
+		return result, err
+	}
+	if !isFile(file) {
+		return result, in.explain(r, dir)
+	}
+	return in.read(file, r.attempts)
+}
+
+// A run is how the program has ended.
+type run struct {
+	exit     error
+	limit    time.Duration // that it was killed at, or 0
+	output   tail
+	attempts []plan.Attempt
+}
+
+func (in *Inspector) run(ctx context.Context, cmd *exec.Cmd, fence string) (*run, error) {
+	r := new(run)
+	cmd.Stdout, cmd.Stderr = &r.output, &r.output
+	child, err := process.Start(cmd)
 	if err != nil {
 		return nil, err
 	}
-	file := filepath.Join(scratch, "plan.json")
-	if err := a.run(ctx, binary, file, o); err != nil {
-		return nil, err
-	}
-	order, err := plan.Read(file)
-	if err != nil {
-		return nil, err
-	}
-	// The name of the main package's directory is the checkout's, not the app's.
-	for i, s := range order.Steps {
-		if rest, ok := strings.CutPrefix(s.Source, filepath.Base(a.mainDir)+"/"); ok {
-			if name, _, _ := strings.Cut(rest, ":"); isFile(filepath.Join(a.mainDir, name)) {
-				order.Steps[i].Source = rest
+	limit, began, tried := cmp.Or(in.Timeout, DefaultTimeout), time.Now(), false
+	for running := true; running; {
+		select {
+		case <-child.Done():
+			running = false
+		case <-time.After(50 * time.Millisecond):
+			if !tried && in.Timeout == 0 && !in.Connect && isFile(fence) {
+				tried, limit = true, min(limit, time.Since(began).Round(time.Second)+afterAttempt)
+			}
+			if time.Since(began) > limit || ctx.Err() != nil {
+				r.limit = limit
+				child.SignalGroup(os.Kill)
 			}
 		}
 	}
-	return order, nil
+	r.exit, r.attempts = child.Wait(), in.readAttempts(fence)
+	return r, ctx.Err()
 }
 
-func (a *App) run(ctx context.Context, binary, file string, o Options) error {
-	var output tail
-	cmd := exec.Command(binary, o.Args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = a.Home, &output, &output
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return o.FromFiles && strings.HasPrefix(v, config.Variable("")) })
-	cmd.Env = append(cmd.Env, "LASTCALL_PLAN="+file)
-	child, err := process.Start(cmd)
-	if err != nil {
-		return err
+func (in *Inspector) read(file string, attempts []plan.Attempt) (result plan.Inspection, err error) {
+	var review struct {
+		Problems        []plan.Problem
+		Remarks, Unread []string
+		Files           map[string]string
 	}
-	limit := cmp.Or(o.Timeout, DefaultTimeout)
-	limited, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	defer context.AfterFunc(limited, func() { child.SignalGroup(os.Kill) })()
-
-	exit := child.Wait()
-	_, err = os.Stat(file)
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case exit != nil && limited.Err() != nil:
-		return fmt.Errorf("%s did not reach its start in %s; if a constructor waits for a server, move that to OnStart, or else raise --timeout%s",
-			a.Name, limit, &output)
-	case exit != nil && bytes.Contains(output.data, []byte("unknown setting LASTCALL_PLAN ")):
-		return fmt.Errorf("%s has a version of the library that cannot give its plan; run \"scaffold upgrade\"", a.Name)
-	case exit != nil && len(output.data) == 0:
-		return fmt.Errorf("%s failed before it had a plan (%w) and printed nothing; fx.NopLogger would hide the reason", a.Name, exit)
-	case exit != nil:
-		return fmt.Errorf("%s failed before it had a plan (%w)%s", a.Name, exit, &output)
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s ended without starting its fx app; if that takes arguments, give them as in \"scaffold graph -- serve\"%s", a.Name, &output)
+	data, err := os.ReadFile(file + ".review")
+	if err := cmp.Or(err, json.Unmarshal(data, &review)); err != nil {
+		return result, err
 	}
-	return err
-}
-
-// tail keeps the end of a program's output.
-type tail struct{ data []byte }
-
-func (t *tail) Write(p []byte) (int, error) {
-	const most = 16 << 10
-	t.data = append(t.data, p...)
-	t.data = t.data[max(len(t.data)-most, 0):]
-	return len(p), nil
-}
-
-// String reads on from an error's message.
-func (t *tail) String() string {
-	const most = 30
-	if len(t.data) == 0 {
-		return ""
+	result = plan.Inspection{Problems: review.Problems, Remarks: review.Remarks, Unread: review.Unread, Places: map[string]string{}, Attempts: attempts}
+	if result.Order, err = plan.Read(file); err != nil {
+		return result, err
 	}
-	lines := strings.Split(strings.TrimSpace(string(t.data)), "\n")
-	return ". Its output ends:\n  " + strings.Join(lines[max(len(lines)-most, 0):], "\n  ")
+	for i, s := range result.Steps {
+		if name := in.ownFile(review.Files[s.Name]); name != "" {
+			result.Places[s.Name] = name + s.Source[strings.LastIndex(s.Source, ":"):]
+		}
+		// The name of the main package's directory is the checkout's, not the app's.
+		if rest, ok := strings.CutPrefix(s.Source, filepath.Base(in.mainDir)+"/"); ok {
+			if name, _, _ := strings.Cut(rest, ":"); isFile(filepath.Join(in.mainDir, name)) {
+				result.Steps[i].Source = rest
+			}
+		}
+	}
+	return result, nil
 }

@@ -2,6 +2,7 @@ package generate
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/internal/callerkind"
 	"github.com/lastcall/lastcall/internal/catalog"
-	"github.com/lastcall/lastcall/internal/plan/check"
 	"github.com/lastcall/lastcall/internal/plan/draw"
 	"github.com/lastcall/lastcall/internal/source/edit"
 	"github.com/lastcall/lastcall/internal/source/library"
@@ -36,7 +36,9 @@ func (v view) of(i catalog.Instance) view {
 func (v view) Shutdown() callerkind.Kind { return callerkind.Named(v.Callers) }
 
 // Label is the service's name in Kubernetes and Docker.
-func (v view) Label() string { return check.Label(v.Name) }
+func (v view) Label() string { return nonLabel.ReplaceAllString(strings.ToLower(v.Name), "-") }
+
+var nonLabel = regexp.MustCompile(`[^a-z0-9]`)
 
 // Outside reports whether the library is in a directory outside the service.
 func (v view) Outside() bool { return v.Runtime != "" && !semver.IsValid(v.Runtime) }

@@ -32,10 +32,10 @@ func TestGraphNeedsNoServerAndIsTheSameAnywhere(t *testing.T) {
 	t.Parallel()
 	example, elsewhere := filepath.Join(shell.Checkout, "generated-example"), shell.NewService(t)
 	plan := stdoutOf(t, example, "graph --format json", "LASTCALL_SQL_PASSWORD=hunter2")
-	if other := stdoutOf(t, elsewhere, "graph --format json", "LASTCALL_SQL_PASSWORD_FILE=/missing"); other != plan {
+	if other := stdoutOf(t, elsewhere, "graph --format json", "LASTCALL_SHUTDOWN_WAIT_MIN=7s"); other != plan {
 		t.Errorf("in another directory:\n%s\nwant:\n%s", other, plan)
 	}
-	if shell.Match(t, plan, `"source": "orders/schema.go:\d+"`); strings.Contains(plan, "hunter2") || strings.Contains(plan, shell.Checkout) {
+	if shell.Match(t, plan, `"source": "orders/schema.go:\d+"`, `"kafka.consumer.orders",\s+"stage": "consumer",\s+"source": "orders/`); strings.Contains(plan, "hunter2") || strings.Contains(plan, shell.Checkout) {
 		t.Errorf("the plan holds a secret or a path:\n%s", plan)
 	}
 	shell.Write(t, elsewhere, "saved.json", "\ufeff"+strings.ReplaceAll(plan, "\n", "\r\n"))
@@ -115,4 +115,36 @@ func TestGraphSaysWhyThereIsNoPlan(t *testing.T) {
 	shell.Write(t, dir, "cmd/b/main.go", main)
 	shell.Must(t, os.Remove(filepath.Join(dir, "main.go")))
 	shell.Match(t, shell.Run(t, dir, "graph", 1), `2 apps(?s:.*)cmd/a\s+cmd/b`)
+}
+
+func TestWhatWouldFailTheStartIsAFindingOnItsLine(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	dir := shell.NewService(t, "--with", "http,nacos,sql", "--blank")
+	shell.Write(t, dir, "../.git/HEAD", "")
+	const manifest = "deploy/kubernetes.yaml"
+	generated := shell.Read(t, dir, manifest)
+	with := func(variables string) string { return strings.Replace(generated, "env:\n", "env:\n"+variables, 1) }
+	shell.Write(t, dir, manifest, with("            - {name: LASTCALL_NACOS_USERNAME, value: me}\n"+
+		"            - {name: LASTCALL_NACOS_PASSWORD, valueFrom: {secretKeyRef: {name: s, key: k}}}\n"))
+	shell.Match(t, shell.Run(t, dir, "graph --check", 0), `\)\nNo findings`)
+
+	var rendered []string
+	for _, variable := range []string{"NACOS_USERNAME, value: me", "SHUTDOWN_WAIT_MIN, value: 0s", "HTTP_ADR, value: x", `ADMIN_ADDR, value: ":8080"`, "SQL_DRIVER, value: mysql"} {
+		rendered = append(rendered, with("            - {name: LASTCALL_"+variable+"}\n"))
+	}
+	cmd := shell.Command(dir, shell.Scaffold, "graph", "--check", "--manifests", "-")
+	cmd.Stdin = strings.NewReader(strings.Join(rendered, "---\n"))
+	out, _ := cmd.CombinedOutput()
+	shell.Match(t, string(out), `standard input:\d+: finding: As orders .* username and password go together`, `finding: .*The wait can end after 0s`,
+		`finding: .*unknown setting LASTCALL_HTTP_ADR`, `finding: .*are one port`, `finding: .*sql.driver is mysql, which this program does not link`)
+	shell.Match(t, shell.Run(t, dir, "graph --check --manifests go.sum", 1), "--manifests: go.sum: it holds no Kubernetes object")
+
+	shell.ReplaceIn(t, dir, "main.go", "admin.Module(),", `admin.Module(), fx.Invoke(func(c *lifecycle.Container) {
+		c.Append(lifecycle.Hook{Name: "a,b%", Stage: lifecycle.Server, Addr: func() net.Addr { return nil }})
+	}),`)
+	shell.ReplaceIn(t, dir, "main.go", "import (", "import (\n\"net\"")
+	shell.Match(t, shell.Run(t, dir, "graph --check --diff stop-plan.json --format github", 1),
+		`(?m)^::error file=orders/lastcall.yaml,line=\d+,title=Lastcall finding::The start would fail: there are several servers.*%0A`,
+		`(?m)^::error file=orders/main.go,line=\d+,title=The stop plan has changed::a,b%25 is new`)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lastcall/lastcall/internal/app"
 	"github.com/lastcall/lastcall/internal/catalog"
+	"github.com/lastcall/lastcall/internal/deploy"
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/source/change"
 	"github.com/lastcall/lastcall/internal/source/edit"
@@ -38,12 +39,15 @@ type job struct {
 	name     string             // and the piece's name
 
 	app       *edit.App
+	hooks     []edit.Hook
 	set       *change.Set
 	generated bool
 	// record describes the app as it will be. For one that was not generated, it is made up and not stored.
 	record   generate.Record
 	packages []string // that get a piece or an example
 	notes    []string
+	// deployment is read only when the app is adopted.
+	deployment deploy.Deployment
 }
 
 // Run adds the modules or the piece to the app, or leaves every file as it was. The
@@ -112,13 +116,18 @@ func (j *job) has(m catalog.Instance) bool { return j.app.Has(m.Option()) }
 
 func (j *job) run(ctx context.Context) error {
 	j.modules = slices.DeleteFunc(j.modules, j.has)
-	if len(j.modules) == 0 && j.piece == nil {
-		fmt.Fprintf(j.out, "The app at %s has that already. Nothing was changed.\n", j.app.Place())
-		advise(j.out, j.app.Hooks())
+	j.hooks = j.app.Hooks()
+	idle, err := j.checkEffect()
+	if err != nil {
+		return err
+	}
+	if len(j.modules) == 0 && j.piece == nil && !slices.ContainsFunc(j.hooks, edit.Hook.Settled) {
+		fmt.Fprintf(j.out, "The app at %s has that already. Nothing was changed.\n%s", j.app.Place(), idle)
+		j.advise()
 		return nil
 	}
 	j.set = change.New(j.app.Tool.Dir)
-	if err := j.propose(); err != nil {
+	if err := j.propose(ctx); err != nil {
 		return err
 	}
 	if err := j.step("Resolving dependencies", func() error { return j.extendLibrary(ctx) }); err != nil {
@@ -130,17 +139,20 @@ func (j *job) run(ctx context.Context) error {
 			return err
 		}
 		verdict = fmt.Sprintf("Added %s to the app at %s.", j.added(), j.app.Place())
+		if idle != "" {
+			verdict = fmt.Sprintf("The app at %s now has %s, to no effect yet.", j.app.Place(), j.added())
+		}
 		if j.generated && j.piece == nil { // another app's constructors may reach for servers
 			j.notes = append(j.notes, app.TryRefresh(ctx, j.app.Dir(), j.log))
 		}
 	}
 	j.set.Print(j.out)
-	fmt.Fprintf(j.out, "\n%s\n", verdict)
+	fmt.Fprintf(j.out, "\n%s\n%s", verdict, idle)
 	for _, note := range slices.DeleteFunc(j.notes, func(note string) bool { return note == "" }) {
 		fmt.Fprintln(j.out, note)
 	}
 	if j.piece == nil {
-		advise(j.out, j.app.Hooks())
+		j.advise()
 	}
 	return nil
 }
@@ -153,7 +165,7 @@ func (j *job) added() string {
 	if j.piece != nil {
 		words = append(words, strings.ToLower(j.piece.Example)+" "+j.name)
 	}
-	return strings.Join(words, ", ")
+	return cmp.Or(strings.Join(words, ", "), "stages")
 }
 
 func (j *job) step(title string, do func() error) error {
@@ -168,7 +180,18 @@ func (j *job) extendLibrary(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return library.Extend(ctx, j.set, j.app.Tool, rt)
+	was, err := library.ReadVersions(ctx, j.set, j.app.Tool)
+	if err != nil {
+		return err
+	}
+	if err := library.Extend(ctx, j.set, j.app.Tool, rt, was); err != nil {
+		return err
+	}
+	now, err := library.ReadVersions(ctx, j.set, j.app.Tool)
+	if j.notes = append(j.notes, was.Moved(now)); err != nil || !j.adopts() {
+		return err
+	}
+	return j.mendImages(rt, now["go"])
 }
 
 // verify builds the app. A generated one must also have a plan with its new

@@ -54,6 +54,9 @@ func (j *job) waitForCallers() error {
 	} else if err := j.set.Write(file, text); err != nil {
 		return err
 	}
+	if own := j.app.Limit("Stop"); own.Place != "" && !own.Unlimited && !own.Overruled && own.Value < auto.Timeout.Duration() {
+		j.notes = append(j.notes, fmt.Sprintf("The app's own limit, at %s, still holds. Below %s it cuts the wait short and leaves the server no time to drain, so raise or remove it.", own.Place, auto.Timeout))
+	}
 	j.notes = append(j.notes, fmt.Sprintf("In a registry, a stop waits up to %s for callers that keep the address, and can take %s. "+
 		"The grace period must be raised wherever the diff has not: %s.", auto.Max, auto.Timeout, auto.GraceAdvice()))
 	return nil

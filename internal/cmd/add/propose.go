@@ -2,6 +2,7 @@ package add
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +20,7 @@ import (
 )
 
 // propose puts into the set all that changes apart from the library.
-func (j *job) propose() error {
+func (j *job) propose(ctx context.Context) error {
 	was, err := generate.ReadRecord(j.set.Dir)
 	if j.app.Dir() != j.set.Dir || errors.Is(err, fs.ErrNotExist) {
 		j.makeUpRecord()
@@ -30,12 +31,21 @@ func (j *job) propose() error {
 	if err != nil {
 		return err
 	}
+	text, _, err := j.set.Read(j.beside(settings.File))
+	if err != nil {
+		return err
+	}
 	var options []edit.Option
 	for _, m := range j.modules {
 		if err := cmp.Or(j.refuseClash(m), j.addSection(m)); err != nil {
 			return err
 		}
 		options = append(options, m.Option())
+	}
+	if j.adopts() {
+		if err := j.adopt(ctx, settings.Line(text, "shutdown") == 0); err != nil {
+			return err
+		}
 	}
 	if j.gainsRegistry() {
 		if err := j.waitForCallers(); err != nil {
@@ -49,7 +59,7 @@ func (j *job) propose() error {
 	for _, option := range own {
 		j.packages = append(j.packages, option.Package)
 	}
-	return j.app.Insert(j.set, append(options, own...), j.drivers())
+	return j.app.Insert(j.set, append(options, own...), j.drivers(), j.hooks)
 }
 
 // refuseClash refuses a module that would provide a type a second time.

@@ -2,20 +2,15 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/lastcall/lastcall/internal/app"
-	"github.com/lastcall/lastcall/internal/callerkind"
-	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/plan"
 	"github.com/lastcall/lastcall/internal/plan/check"
 	"github.com/lastcall/lastcall/internal/plan/draw"
@@ -31,6 +26,10 @@ type Options struct {
 	Path    string // an app's directory, or a plan's file
 	App     app.Options
 	Callers string
+	// Manifests are files, or "-" for In. Name is that of the service's container or image.
+	Manifests []string
+	In        io.Reader
+	Name      string
 
 	Format, Report string
 	Check, Update  bool
@@ -55,56 +54,28 @@ func Run(ctx context.Context, o Options, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	service, home, err := load(ctx, o)
-	if err != nil {
-		return err
+	s := &session{Options: o, out: out}
+	defer s.close()
+	if err := s.load(ctx); err != nil {
+		return s.fail(err)
 	}
-	subject, err := check.Run(service)
-	if err != nil {
-		return err
+	subject := check.Run(s.service)
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	if !o.Check && !o.Update && old == nil {
 		return show(out, subject, o.Format, report)
 	}
 	if o.Update {
-		err = update(out, home, subject.Order)
+		err = update(out, s.home, subject.Order)
 	}
 	if old != nil {
-		err = diff(out, o.Diff, old, subject.Order)
+		err = s.diff(old)
 	}
 	if o.Check {
-		err = errors.Join(err, verdict(out, subject.Remarks))
+		err = errors.Join(err, s.verdict(append(subject.Remarks, s.remarks...)))
 	}
 	return err
-}
-
-// load returns the service's directory too, or "" for a plan that has none.
-func load(ctx context.Context, o Options) (s check.Service, home string, err error) {
-	if info, statErr := os.Stat(o.Path); statErr == nil && !info.IsDir() {
-		if o.Update {
-			return s, "", errors.New("--update takes the service's directory, not a plan")
-		}
-		s.Name = "the service"
-		if filepath.Base(o.Path) == plan.File {
-			home = filepath.Dir(o.Path)
-		}
-		s.Order, err = plan.Read(o.Path)
-	} else {
-		var found *app.App
-		if found, err = app.Find(ctx, o.Path); err == nil {
-			s.Name, home = found.Name, found.Home
-			s.Order, err = found.Plan(ctx, o.App)
-		}
-	}
-	var record generate.Record
-	if err == nil && home != "" {
-		s.Files = os.DirFS(home)
-		if record, err = generate.ReadRecord(home); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-	}
-	s.Name, s.Callers = cmp.Or(record.Name, s.Name), callerkind.Named(cmp.Or(o.Callers, record.Callers))
-	return s, home, err
 }
 
 func show(out io.Writer, s check.Subject, format string, report *lifecycle.Report) (err error) {
@@ -143,23 +114,31 @@ func update(out io.Writer, home string, order *plan.Order) error {
 	return err
 }
 
-func diff(out io.Writer, file string, old, now *plan.Order) error {
-	changes := check.Diff(old, now)
+func (s *session) diff(old *plan.Order) error {
+	changes := check.Diff(old, s.service.Order)
 	if len(changes) == 0 {
-		fmt.Fprintf(out, "The plan is as in %s.\n", file)
+		fmt.Fprintf(s.out, "The plan is as in %s.\n", s.Diff)
 		return nil
 	}
 	for _, change := range changes {
-		fmt.Fprintln(out, "-", draw.Printable(change))
+		if s.Format == gitHub {
+			s.annotate("error", s.placeOf(change), "The stop plan has changed", change.Text)
+		} else {
+			fmt.Fprintln(s.out, "-", draw.Printable(change.Text))
+		}
 	}
-	return fmt.Errorf("the plan differs from %s; if that is meant, run \"scaffold graph --update\"", file)
+	return fmt.Errorf("the plan differs from %s; if that is meant, run \"scaffold graph --update\"", s.Diff)
 }
 
-func verdict(out io.Writer, remarks []check.Remark) error {
-	fmt.Fprint(out, draw.Remarks(remarks))
+func (s *session) verdict(remarks []check.Remark) error {
+	if s.Format == gitHub {
+		s.annotateAll(remarks)
+	} else {
+		fmt.Fprint(s.out, draw.Remarks(remarks))
+	}
 	if slices.ContainsFunc(remarks, func(r check.Remark) bool { return !r.Note }) {
 		return errors.New("the check did not pass")
 	}
-	fmt.Fprintln(out, "No findings.")
+	fmt.Fprintln(s.out, "No findings.")
 	return nil
 }

@@ -58,7 +58,7 @@ func write(ctx context.Context, o generate.Options, runtime string, log io.Write
 		set := change.New(dir)
 		err := progress.Step(log, "Resolving dependencies", func(note func(string)) error {
 			tool.Note = note
-			return library.Extend(ctx, set, tool, rt)
+			return library.Extend(ctx, set, tool, rt, nil)
 		})
 		if err != nil {
 			return err

@@ -114,9 +114,23 @@ func (j *job) upgradeLibrary(ctx context.Context) error {
 		j.notes = append(j.notes, fmt.Sprintf("The service has no copy of the library. It takes it from %s, so update that.", rt.Replace))
 		return nil
 	}
-	return progress.Step(j.log, "Resolving dependencies", func(note func(string)) (err error) {
+	return progress.Step(j.log, "Resolving dependencies", func(note func(string)) error {
 		j.tool.Note = note
-		j.sharing, err = library.Upgrade(ctx, j.set, j.tool, j.runtime)
+		was, err := library.ReadVersions(ctx, j.set, j.tool)
+		if err != nil {
+			return err
+		}
+		kept := was
+		if j.generated() {
+			kept = nil
+		}
+		if j.sharing, err = library.Upgrade(ctx, j.set, j.tool, j.runtime, kept); err != nil {
+			return err
+		}
+		now, err := library.ReadVersions(ctx, j.set, j.tool)
+		if moved := was.Moved(now); moved != "" {
+			j.notes = append(j.notes, moved)
+		}
 		if len(j.sharing) > 1 {
 			j.notes = append(j.notes, fmt.Sprintf("These share the copy in %s. Upgrade each, for its generated files:\n  %s", j.runtime.Dir, strings.Join(j.sharing[1:], "\n  ")))
 		}

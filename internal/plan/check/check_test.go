@@ -3,9 +3,7 @@ package check_test
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"go.uber.org/fx"
@@ -24,7 +22,9 @@ func hooks(all ...hook) fx.Option {
 	return fx.Invoke(func(c *lifecycle.Container) {
 		for _, h := range all {
 			h.Independent = true
-			c.Append(h)
+			if c.Append(h); h.Name == server.Name {
+				c.Watch(h.Name)
+			}
 		}
 	})
 }
@@ -51,9 +51,8 @@ func planOf(t *testing.T, app ...fx.Option) *plan.Order {
 // wantRemarks takes "" for none.
 func wantRemarks(t *testing.T, s check.Service, want string) {
 	t.Helper()
-	subject, err := check.Run(s)
-	if got := draw.Remarks(subject.Remarks); err != nil || (got == "") != (want == "") || !regexp.MustCompile(want).MatchString(got) {
-		t.Errorf("got %q, %v; want %q", got, err, want)
+	if got := draw.Remarks(check.Run(s).Remarks); (got == "") != (want == "") || !regexp.MustCompile(want).MatchString(got) {
+		t.Errorf("got %q; want %q", got, want)
 	}
 }
 
@@ -83,44 +82,15 @@ func TestEachFindingInThePlanAndItsAbsence(t *testing.T) {
 		`finding: nacos is a registry, but there is no server`:                                   {hooks(registry), hooks(registry, server)},
 		`finding: db takes pool, but stops after it(?s:.*)After: "pool"`:                         {storeTakesPool(), storeTakesPool("pool")},
 		`finding: events may drain for 24.75s, but after 20s(?s:.*)rebalance_timeout`:            {consumer(20 * time.Second), consumer(25 * time.Second)},
-		`note: \S+ is a plain fx.Hook`:                                                           {fx.Invoke(plain), fx.Options(fx.Invoke(plain), lifecycle.Assign(plain, lifecycle.Store))},
+		`finding: The app has no hooks`:                                                          {fx.Options(), hooks(server)},
+		`note: The wait lasts its maximum of 10s, because own does not(?s:.*)httpwatch`:          {hooks(hook{Name: "own", Stage: lifecycle.Server}), hooks(server)},
+		`finding: The wait may last 38s, but the deadline ends it after 1[34][.\d]*s(?s:.*)Raise fx.StopTimeout`: {
+			fx.Options(hooks(server), fx.StopTimeout(15*time.Second), config.Set("shutdown.wait.max", "38s")), fx.Options(hooks(server), fx.StopTimeout(15*time.Second)),
+		},
+		`note: \S+ is a plain fx.Hook`: {fx.Invoke(plain), fx.Options(fx.Invoke(plain), lifecycle.Assign(plain, lifecycle.Store))},
 	} {
 		for i, want := range []string{want, ""} {
-			wantRemarks(t, check.Service{Order: planOf(t, apps[i]), Callers: callerkind.Named("push")}, want)
-		}
-	}
-}
-
-func deployment(name, pod, container string) string {
-	return "kind: Deployment\nmetadata: {name: " + name + "}\nspec:\n  template:\n    spec:\n      " + pod +
-		"\n      containers:\n        - name: main\n          " + container + "\n"
-}
-
-func TestEachFindingInTheFilesAndItsAbsence(t *testing.T) {
-	const manifest, grace = "deploy/app.yml", "terminationGracePeriodSeconds: "
-	order := planOf(t, hooks(server))
-	for _, c := range []struct{ file, text, want string }{
-		{manifest, deployment("my-shop", grace+"20", ""), `app.yml:6: finding: The process is killed after 20s(?s:.*)to 30,`},
-		{manifest, deployment("my-shop", grace+"26", ""), ""},
-		{manifest, deployment("any", "", "lifecycle: {preStop: {sleep: {seconds: 6}}}"), `killed after 30s, but preStop \(6s\)`},
-		{manifest, deployment("any", "", "lifecycle: {preStop: {sleep: {seconds: 4}}}"), ""},
-		{manifest, deployment("any", "", `lifecycle: {preStop: {exec: {command: [/bin/sleep, 10]}}}`), `preStop \(10s\)`},
-		{manifest, deployment("any", "", `lifecycle: {preStop: {httpGet: {port: 80}}}`), "note: The preStop hook is no sleep"},
-		{manifest, deployment("any", "", `env: [{name: LASTCALL_SHUTDOWN_TIMEOUT, value: 1m}]`), `the deadline \(1m0s\)`},
-		{manifest, deployment("redis", grace+"1", "") + "---\n- 1\n---\n" + deployment("my-shop", "", ""), ""},
-		{manifest, deployment("a", grace+"1", "") + "---\n" + deployment("b", "", ""), "note: .*none of the 2 workloads"},
-		{manifest, "{{- if .Values.on }}\n" + deployment("a", "", ""), "note: It was not checked"},
-		{"vendor/app.yml", deployment("my-shop", grace+"1", ""), ""},
-
-		{"Dockerfile", "FROM a\n\nentrypoint /app \\\n  # why\n  -v\n", "Dockerfile:3: finding: The entry point runs under a shell"},
-		{"Dockerfile", "FROM a\nENTRYPOINT ['/app']\n", "under a shell"},
-		{"build/app.dockerfile", "FROM a\nCMD [\"sh\", \"-c\", \"migrate && /app\"]\n", "under a shell"},
-		{"Dockerfile", "FROM a AS Base\nCMD /app\nFROM --platform=b base\n", "Dockerfile:2: finding"},
-		{"Dockerfile", "FROM a\nCMD /app\nFROM b\nENTRYPOINT [\"/app\"]\nCMD -v\n", ""},
-		{"Dockerfile", "FROM a\nHEALTHCHECK \\\n  CMD curl\nCMD migrate && exec /app\n\\\n", ""},
-	} {
-		for _, text := range []string{c.text, "\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n")} {
-			wantRemarks(t, check.Service{Order: order, Name: "My_Shop", Files: fstest.MapFS{c.file: {Data: []byte(text)}}}, c.want)
+			wantRemarks(t, check.Service{Inspection: plan.Inspection{Order: planOf(t, apps[i])}, Callers: callerkind.Named("push")}, want)
 		}
 	}
 }
@@ -143,7 +113,11 @@ func TestADiffIsInWordsAndLeavesOutWhatFollows(t *testing.T) {
 		{fx.Options(hooks(server, pool, redis, db), config.Set("shutdown.timeout", "1m")), []string{"the deadline is now 1m0s, and was 25s"}},
 		{hooks(server, redis, db, with(pool, func(h *hook) { h.Before = []string{"db"} })), []string{"the order is the same, but the reasons for it or the latest ends are not"}},
 	} {
-		if got := check.Diff(old, planOf(t, c.now)); !slices.Equal(got, c.want) {
+		var got []string
+		for _, change := range check.Diff(old, planOf(t, c.now)) {
+			got = append(got, change.Text)
+		}
+		if !slices.Equal(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
@@ -151,6 +125,6 @@ func TestADiffIsInWordsAndLeavesOutWhatFollows(t *testing.T) {
 
 func TestAutoCallersNeedAMaximumThatCoversTheLongestCache(t *testing.T) {
 	for most, want := range map[string]string{"10s": "lasts 10s at most(?s:.*)shutdown.wait.max to 38s", "38s": ""} {
-		wantRemarks(t, check.Service{Order: planOf(t, hooks(server), config.Set("shutdown.wait.max", most)), Callers: callerkind.Auto}, want)
+		wantRemarks(t, check.Service{Inspection: plan.Inspection{Order: planOf(t, hooks(server), config.Set("shutdown.timeout", "65s"), config.Set("shutdown.wait.max", most))}, Callers: callerkind.Auto}, want)
 	}
 }

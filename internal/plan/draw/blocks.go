@@ -168,7 +168,11 @@ func Printable(text string) string {
 
 // budgetLine says how the stop fits in its deadline, and that in the grace period.
 func budgetLine(s check.Subject) string {
-	line := fmt.Sprintf("Deadline %s; the longest path reserves %s.", Duration(s.Timeout), Duration(s.Reserved))
+	deadline := Duration(s.Timeout)
+	if s.TimeoutFrom != "" {
+		deadline += ", from " + Printable(s.TimeoutFrom)
+	}
+	line := fmt.Sprintf("Deadline %s; the longest path reserves %s.", deadline, Duration(s.Reserved))
 	if s.Grace == 0 {
 		return line
 	}

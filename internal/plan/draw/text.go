@@ -17,6 +17,12 @@ func Text(s check.Subject) string {
 	if s.Has(plan.Wait) {
 		fmt.Fprintln(&w, waitLine(s))
 	}
+	if len(s.Steps) == 0 {
+		return w.String() + "It has no hooks, so a stop waits for nothing and closes nothing.\n"
+	}
+	for _, variant := range s.Variants {
+		fmt.Fprintln(&w, Printable(variant))
+	}
 	fmt.Fprintln(&w)
 	table := tabwriter.NewWriter(&w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "  STEP\tSTAGE\tRESERVE\tENDS BY\tSOURCE\tAFTER")
@@ -64,6 +70,15 @@ func waitLine(s check.Subject) string {
 	if s.Wait.Min >= s.Wait.Max {
 		return fmt.Sprintf("The wait lasts %s.", Duration(s.Wait.Max))
 	}
+	var blind []string
+	for _, step := range s.Steps {
+		if step.Blind {
+			blind = append(blind, Printable(step.Name))
+		}
+	}
+	if len(blind) > 0 {
+		return fmt.Sprintf("The wait lasts its maximum of %s, because no callers are reported by %s.", Duration(s.Wait.Max), strings.Join(blind, ", "))
+	}
 	return fmt.Sprintf("The wait lasts from %s to %s, and ends after %s of quiet.", Duration(s.Wait.Min), Duration(s.Wait.Max), Duration(s.Wait.Quiet))
 }
 
@@ -75,7 +90,10 @@ func Remarks(remarks []check.Remark) string {
 		if r.Note {
 			kind = "note"
 		}
-		fmt.Fprintf(&w, "%s: %s: %s\n  fix: %s\n", Printable(r.Place), kind, Printable(r.Text), Printable(r.Fix))
+		if r.Place != "" {
+			kind = Printable(r.Place) + ": " + kind
+		}
+		fmt.Fprintf(&w, "%s: %s\n  fix: %s\n", kind, Printable(r.Text), Printable(r.Fix))
 	}
 	return w.String()
 }

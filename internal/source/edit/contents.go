@@ -36,19 +36,18 @@ func (c *Code) arguments(n node, obj types.Object) (args []node) {
 		return nil
 	}
 	f, _ := n.object(decl.Name).(*types.Func)
-	if f == nil || f.Signature().Variadic() && len(c.uses[f]) > 1 {
+	if f == nil || (f.Signature().Variadic() || !c.inModule(n)) && len(c.uses[f]) > 1 {
 		return nil
 	}
-	for _, use := range c.uses[f] {
-		for at := range use.Enclosing((*ast.CallExpr)(nil)) {
-			args = append(args, use.at(at))
-			break
+	for _, call := range c.callsOf(f) {
+		for _, arg := range call.Node().(*ast.CallExpr).Args {
+			args = append(args, call.find(arg))
 		}
 	}
 	return args
 }
 
-func (a *App) reach() { a.reached = a.follow(-1, a.call) }
+func (a *App) reach() { a.reached = a.follow(-1, append(slices.Clip(a.inner), a.call)...) }
 
 // each yields the nodes of one type in some code, each of them once.
 func each[T ast.Node](code []node) iter.Seq[node] {
@@ -114,6 +113,30 @@ func (a *App) Provides(typ string) (place string) {
 	return ""
 }
 
+// DecoratesLifecycle returns where the app decorates fx.Lifecycle outside any fx.Module, or "".
+// fx allows one decorator there, and lifecycle.Module is one.
+func (a *App) DecoratesLifecycle() (place string) {
+	inModules := map[ast.Node]bool{}
+	for n := range each[*ast.CallExpr](a.reached) {
+		if n.callee(n.Node()) == fxPath+".Module" {
+			for inside := range each[*ast.CallExpr](a.follow(2, n)) {
+				inModules[inside.Node()] = true
+			}
+		}
+	}
+	for n := range each[*ast.CallExpr](a.reached) {
+		if n.callee(n.Node()) != fxPath+".Decorate" || inModules[n.Node()] {
+			continue
+		}
+		for _, arg := range n.Node().(*ast.CallExpr).Args {
+			if f, ok := n.untagged(arg).Underlying().(*types.Signature); ok && f.Results().Len() > 0 && gives(f.Results().At(0).Type(), lifecycleType) {
+				return a.placeOf(n)
+			}
+		}
+	}
+	return ""
+}
+
 // untagged returns x's type, and looks through an fx.Annotate that leaves the results alone.
 func (n node) untagged(x ast.Expr) types.Type {
 	if n.callee(x) == fxPath+".Annotate" {
@@ -122,7 +145,7 @@ func (n node) untagged(x ast.Expr) types.Type {
 			x = args[0]
 		}
 	}
-	return n.pkg.TypesInfo.TypeOf(x)
+	return n.typeOf(x)
 }
 
 // gives reports whether t is typ, or an fx.Out with a plain field of that type.
@@ -141,4 +164,14 @@ func gives(t types.Type, typ string) bool {
 		has = has || tag.Get("name")+tag.Get("group") == "" && gives(s.Field(i).Type(), typ)
 	}
 	return out && has
+}
+
+// Uses reports whether the app's options lead to a function of a package.
+func (a *App) Uses(pkg string) bool {
+	for n := range each[*ast.CallExpr](a.reached) {
+		if strings.HasPrefix(n.callee(n.Node()), pkg+".") {
+			return true
+		}
+	}
+	return false
 }

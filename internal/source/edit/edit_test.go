@@ -47,7 +47,9 @@ func fixture(t *testing.T, name string, save func(string) string) (dir string, f
 		"go.sum": string(must(os.ReadFile("../../../go.sum"))),
 	}
 	for _, f := range files {
-		tree[f.Name] = save(version(f.Data, '-'))
+		if tree[f.Name] = save(version(f.Data, '-')); f.Name == "kit/go.mod" {
+			tree["go.mod"] += "require example.com/kit v0.0.0\nreplace example.com/kit => ./kit\n"
+		}
 	}
 	must(0, tree.Write(dir))
 	return dir, files
@@ -66,7 +68,7 @@ func TestEachShapeGetsTheEditThatAPersonWouldMake(t *testing.T) {
 			if filepath.Base(f.Name) == "main.go" {
 				app := must(edit.Find(t.Context(), filepath.Join(dir, filepath.Dir(f.Name)), "", nil))
 				options := []edit.Option{{Package: library.Path("lifecycle"), Name: "Module"}, {Package: library.Path("modules/redis"), Name: "Module"}}
-				must(0, app.Insert(set, slices.DeleteFunc(options, app.Has), nil))
+				must(0, app.Insert(set, slices.DeleteFunc(options, app.Has), nil, app.Hooks()))
 			}
 		}
 		tool := gotool.Tool{Dir: dir}
@@ -123,9 +125,69 @@ func TestWhatAnAppHoldsIsFoundThroughParametersAndModules(t *testing.T) {
 	}
 	var got []string
 	for _, h := range app.Hooks() {
-		got = append(got, fmt.Sprintf("%s %s %t", h.Target, h.Stage, h.Assigned))
+		got = append(got, fmt.Sprintf("%s %s %t", h.Name, h.Stage, h.Assigned))
 	}
-	if want := []string{"newStores  true", "newServer Server false", "newCounter  false"}; !slices.Equal(got, want) {
+	if want := []string{"main.newStores  true", "main.newServer Server false", "main.newCounter  false"}; !slices.Equal(got, want) {
 		t.Errorf("got the hooks %q, want %q", got, want)
+	}
+}
+
+// In the fixtures, a comment "// want: TEXT" stands on the line of each hook or app.
+func TestEachHookGetsTheStageThatItsOwnFunctionShows(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	dir, files := fixture(t, "stages.txtar", asItIs)
+	app := must(edit.Find(t.Context(), dir, "", nil))
+	got := map[string]string{}
+	for _, h := range app.Hooks() {
+		got[strings.TrimPrefix(strings.TrimPrefix(h.Place, dir+"/"), "example.com/")] = strings.TrimSpace(h.Stage + " " + h.Doubt)
+	}
+	for _, f := range files {
+		for i, line := range strings.Split(version(f.Data, '-'), "\n") {
+			place := fmt.Sprintf("%s:%d", f.Name, i+1)
+			if _, want, marked := strings.Cut(line, "// want:"); marked {
+				if stage, found := got[place]; !found || !regexp.MustCompile("^"+strings.TrimSpace(want)+"$").MatchString(stage) {
+					t.Errorf("%s: got %q, %t; want %q", place, stage, found, want)
+				}
+				delete(got, place)
+			}
+		}
+	}
+	if strays := app.Strays(); len(got) > 0 || len(strays) != 1 || strays[0].Evidence != "http's ListenAndServeTLS" {
+		t.Errorf("got the further hooks %v, and the strays %v", got, strays)
+	}
+	set := change.New(dir)
+	must(0, app.Insert(set, []edit.Option{{Package: library.Path("lifecycle"), Name: "Module"}}, nil, app.Hooks()))
+	must(0, set.Apply(t.Context(), gotool.Tool{Dir: dir}, func() error { return nil }))
+	for _, f := range files {
+		if got, want := string(must(os.ReadFile(filepath.Join(dir, f.Name)))), version(f.Data, '+'); got != want {
+			t.Errorf("%s:\n%s\nwant:\n%s", f.Name, got, want)
+		}
+	}
+	if again := must(edit.Find(t.Context(), dir, "", nil)).Hooks(); slices.ContainsFunc(again, edit.Hook.Settled) {
+		t.Errorf("a second run would give a stage again: %+v", again)
+	}
+}
+
+func TestHowAnAppIsRunAndWithWhatLimit(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	dir, _ := fixture(t, "runs.txtar", asItIs)
+	tool := gotool.Tool{Dir: dir}
+	got := map[string]string{}
+	for _, app := range must(edit.Program(t.Context(), tool, dir)) {
+		l := app.Limit("Stop")
+		got[app.Place()] = fmt.Sprintf("%s|%s %t %t %t", app.Idle(), l.Value, l.Overruled, l.InContext, l.Unlimited)
+	}
+	text, n := string(must(os.ReadFile(filepath.Join(dir, "main.go")))), 0
+	for i, line := range strings.Split(text, "\n") {
+		if _, want, marked := strings.Cut(line, "// want: "); marked {
+			if n++; got[fmt.Sprintf("%s/main.go:%d", dir, i+1)] != want {
+				t.Errorf("line %d: got %v; want %q", i+1, got, want)
+			}
+		}
+	}
+	if n != len(got) {
+		t.Errorf("got %d apps, want %d: %v", len(got), n, got)
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/tools/go/packages"
+
+	"github.com/lastcall/lastcall/internal/sys/gotool"
 )
 
 // ErrNoApp means that the code does not call fx.New where it can be seen.
@@ -23,13 +25,18 @@ var ErrNoApp = errors.New("found no call of fx.New")
 type App struct {
 	*Code
 	call node
-	// fixed is how many of the call's arguments are not options.
-	fixed   int
+	// fixed is how many of the call's arguments come before the options.
+	fixed int
+	// single says that the options are one argument, such as a slice.
+	single bool
+	// inner are the calls that the options then go through, fx.New's first, and params their way there.
+	inner   []node
+	params  []*types.Var
 	reached []node // the code that its options lead to
 }
 
 // Place is the call's file and line.
-func (a *App) Place() string { return a.place(a.call.Node().Pos()) }
+func (a *App) Place() string { return a.placeOf(a.call) }
 
 // Dir is the directory of the call's package.
 func (a *App) Dir() string { return a.call.pkg.Dir }
@@ -37,10 +44,36 @@ func (a *App) Dir() string { return a.call.pkg.Dir }
 // Module is the path of the module that the call is in.
 func (a *App) Module() string { return a.call.pkg.Module.Path }
 
+// Main returns the directory of the app's main package within the module, or "" unless there is just one.
+func (a *App) Main() (dir string) {
+	for _, pkg := range a.packages {
+		if pkg.Name == "main" && slices.Contains(slices.Collect(packages.Postorder([]*packages.Package{pkg})), a.call.pkg) {
+			if dir != "" {
+				return ""
+			}
+			dir, _ = filepath.Rel(a.Tool.Dir, pkg.Dir) // both are absolute
+		}
+	}
+	return filepath.ToSlash(dir)
+}
+
+// Program returns the apps of the main package that tool is in which have lifecycle.Module.
+func Program(ctx context.Context, tool gotool.Tool, moduleDir string) ([]*App, error) {
+	code, err := load(ctx, tool, ".")
+	if err != nil {
+		return nil, err
+	}
+	code.Tool.Dir = moduleDir
+	if code.broken(nil) != nil { // the compiler will say why
+		return nil, nil
+	}
+	return slices.DeleteFunc(code.apps(), func(a *App) bool { a.reach(); return !a.Has(first) }), nil
+}
+
 // Find returns the one app in or below dir, or the one that at names as
 // FILE[:LINE]. note is told of the packages that are compiled meanwhile.
 func Find(ctx context.Context, dir, at string, note func(string)) (*App, error) {
-	within := func(a *App) bool { return inside(dir, a.Dir()) }
+	within := func(a *App) bool { return inside(dir, a.Dir()) || !a.inModule(a.call) }
 	if at != "" {
 		file, line := splitPlace(at, dir)
 		info, err := os.Stat(file)
@@ -56,7 +89,7 @@ func Find(ctx context.Context, dir, at string, note func(string)) (*App, error) 
 	var all []*App
 	for _, tool := range tools {
 		tool.Note = note
-		code, err := load(ctx, tool)
+		code, err := load(ctx, tool, "./...")
 		if err != nil {
 			return nil, err
 		}
@@ -68,6 +101,8 @@ func Find(ctx context.Context, dir, at string, note func(string)) (*App, error) 
 	}
 	chosen := slices.DeleteFunc(slices.Clone(all), func(a *App) bool { return !within(a) })
 	switch {
+	case len(chosen) == 1 && !chosen[0].inModule(chosen[0].call):
+		return nil, fmt.Errorf("%w that can be edited: the one at %s is in a library", ErrNoApp, chosen[0].Place())
 	case len(chosen) == 1:
 		chosen[0].reach()
 		return chosen[0], nil
@@ -109,7 +144,13 @@ func (a *App) covers(file os.FileInfo, line int) bool {
 func choices(apps []*App) string {
 	var lines []string
 	for _, a := range apps {
-		lines = append(lines, fmt.Sprintf("\n  --at %s  (%s)", a.Place(), a.call.function()))
+		line := fmt.Sprintf("\n  --at %s  (%s)", a.Place(), a.call.function())
+		if !a.inModule(a.call) {
+			line = fmt.Sprintf("\n  in a library, which takes no options that add can extend: %s (%s)", a.Place(), a.call.function())
+		} else if len(a.inner) > 0 && !a.inModule(a.inner[0]) {
+			line += ", whose fx.New is in " + a.inner[0].pkg.PkgPath
+		}
+		lines = append(lines, line)
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "")
@@ -130,65 +171,6 @@ func (c *Code) broken(apps []*App) error {
 		}
 	}
 	return nil
-}
-
-func (c *Code) apps() (apps []*App) {
-	for obj := range c.uses {
-		if f, ok := obj.(*types.Func); ok && f.FullName() == fxPath+".New" {
-			apps = c.callsOf(f, map[*types.Func]bool{})
-		}
-	}
-	return slices.DeleteFunc(apps, func(a *App) bool { return a.call.pkg.Module.Dir != c.Tool.Dir })
-}
-
-// callsOf returns the calls of a function whose last parameter is an app's
-// options. A wrapper's call gives way to the calls of that wrapper.
-func (c *Code) callsOf(f *types.Func, seen map[*types.Func]bool) (apps []*App) {
-	if seen[f] {
-		return nil
-	}
-	seen[f] = true
-	for _, use := range c.uses[f] {
-		for at := range use.Enclosing((*ast.CallExpr)(nil)) {
-			if use.object(at.Node().(*ast.CallExpr).Fun) == f {
-				var outer []*App
-				if wrapper := use.at(at).wrapper(); wrapper != nil {
-					outer = c.callsOf(wrapper, seen)
-				}
-				if outer == nil {
-					outer = []*App{{Code: c, call: use.at(at), fixed: f.Signature().Params().Len() - 1}}
-				}
-				apps = append(apps, outer...)
-			}
-			break
-		}
-	}
-	return apps
-}
-
-// wrapper returns the function around a call, if its variadic options go into
-// that call, outside any fx.Module.
-func (n node) wrapper() *types.Func {
-	decl := n.declaration()
-	if decl == nil {
-		return nil
-	}
-	f, _ := n.object(decl.Name).(*types.Func)
-	if f == nil || !f.Signature().Variadic() {
-		return nil
-	}
-	options := f.Signature().Params().At(f.Signature().Params().Len() - 1)
-	var holds func(x ast.Expr) bool
-	holds = func(x ast.Expr) bool {
-		if name := n.callee(x); name == fxPath+".Options" || name == "append" || name == "slices.Concat" {
-			return slices.ContainsFunc(x.(*ast.CallExpr).Args, holds)
-		}
-		return n.object(x) == options
-	}
-	if options.Type().String() != "[]"+fxPath+".Option" || !slices.ContainsFunc(n.Node().(*ast.CallExpr).Args, holds) {
-		return nil
-	}
-	return f
 }
 
 // declaration returns the function that n is in, or nil.

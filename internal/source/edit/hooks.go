@@ -1,109 +1,163 @@
 package edit
 
 import (
+	"cmp"
 	"go/ast"
+	"go/constant"
 	"go/types"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/lastcall/lastcall/internal/source/library"
 )
 
-// A Hook is a function that adds plain fx.Hooks.
+const (
+	lifecycleType = fxPath + ".Lifecycle"
+	hookType      = fxPath + ".Hook"
+)
+
+// A Hook is a place where the app adds a plain fx.Hook.
 type Hook struct {
 	Name, Place string
-	// Target is what to give lifecycle.Assign for it.
-	Target string
-	// Stage is "Server" or "Consumer" if Evidence, a function that it leads to, suggests so.
+	// Stage is the name of a lifecycle.Stage, such as "Server", if Evidence shows so. That reads on from "it".
 	Stage, Evidence string
+	// Doubt says why the hook should not be given that stage unasked. It reads on from "but".
+	Doubt string
 	// Assigned reports whether the app has given it a stage.
 	Assigned bool
+	// Endless marks a server that the hook never shuts down, and Blocks one that its OnStart waits for.
+	Endless, Blocks bool
+
+	site  node        // the call of Append, or of fx.Annotate
+	owner *types.Func // a function that is sure to be running when it is added, or nil
+	runs  trace
 }
 
-var signs = []struct {
-	stage string
-	call  *regexp.Regexp
-}{
-	{"Server", regexp.MustCompile(`net/http(\.Server\))?\.(ListenAnd)?Serve|grpc\.Server\)\.Serve|gin\.Engine\)\.Run|` +
-		`echo.*\.Echo\)\.Start|fiber.*\.App\)\.Listen|fasthttp\.Server\)\.(ListenAnd)?Serve`)},
-	{"Consumer", regexp.MustCompile(`sarama\.Consumer\w*\)\.Consume|kafka.*\.(Reader|Consumer)\)\.(Fetch|Read|Poll)|kgo\.Client\)\.Poll|` +
-		`amqp.*\.Channel\)\.Consume|nats.*\)\.(Queue)?Subscribe|cron.*\)\.Start|asynq\.Server\)\.(Start|Run)`)},
-}
+// Settled reports whether the hook can be given its stage, and still lacks it.
+func (h Hook) Settled() bool { return h.Stage != "" && h.Doubt == "" && !h.Assigned }
 
 // Hooks lists the app's plain hooks as its source shows them.
-func (a *App) Hooks() (hooks []Hook) {
-	assigned := map[any]bool{}
-	for n := range each[*ast.CallExpr](a.reached) {
-		if call := n.Node().(*ast.CallExpr); n.callee(call) == library.Module+"/lifecycle.Assign" {
-			name, _ := strconv.Unquote(types.ExprString(call.Args[0]))
-			assigned[name], assigned[n.object(call.Args[0])] = true, true
+func (a *App) Hooks() []Hook {
+	code := a.widen(a.reached)
+	hooks := a.hooksIn(code)
+	assigned := a.assigned()
+	for i := range hooks {
+		h := &hooks[i]
+		h.Assigned = h.isStaged() || slices.ContainsFunc(assigned, func(target assignment) bool { return target.covers(h) })
+		h.judge()
+	}
+	for i := range hooks {
+		if h := &hooks[i]; h.Settled() {
+			h.Doubt = a.doubt(h, hooks)
 		}
 	}
-	for n := range each[*ast.CallExpr](a.reached) {
-		switch n.callee(n.Node()) {
-		case "(" + fxPath + ".Lifecycle).Append", fxPath + ".OnStart", fxPath + ".OnStop":
-		default:
-			continue
-		}
-		h := Hook{Name: n.function(), Place: a.place(n.Node().Pos()), Target: `"ITS STEP"`}
-		if f := n.owner(); f != nil {
-			h.Name = f.Pkg().Name() + "." + f.Name()
-			h.Target = h.Name
-			if f.Pkg() == a.call.pkg.Types {
-				h.Target = f.Name()
-			} else if !f.Exported() || a.importsNamesake(f.Pkg()) {
-				h.Target = strconv.Quote(h.Name)
-			}
-			h.Assigned = assigned[f] || assigned[h.Name]
-		}
-		h.Stage, h.Evidence = a.suggest(n)
-		if i := slices.IndexFunc(hooks, func(other Hook) bool { return other.Name == h.Name && other.Target[0] != '"' }); i < 0 {
-			hooks = append(hooks, h)
-		} else if hooks[i].Stage == "" {
-			hooks[i].Stage, hooks[i].Evidence = h.Stage, h.Evidence
+	a.companions(hooks, code)
+	endedApart := slices.ContainsFunc(hooks, func(h Hook) bool { return h.runs.find(endsServing) != nil && h.runs.find(serves) == nil })
+	for i := range hooks {
+		hooks[i].Endless = hooks[i].Endless && !endedApart
+	}
+	for i := range hooks { // Registry steps stop first, which is right only if the server gets the wait
+		if h := &hooks[i]; h.Stage == "Registry" && !slices.ContainsFunc(hooks, func(h Hook) bool { return h.Stage == "Server" && h.Doubt == "" }) {
+			h.Doubt = "no hook is known to be the server that it announces"
 		}
 	}
-	slices.SortFunc(hooks, func(a, b Hook) int { return strings.Compare(a.Place, b.Place) })
+	for i := range hooks {
+		if h := &hooks[i]; h.Settled() && a.target(h, hooks) == nil && !a.canStageInPlace(h) {
+			h.Doubt = `it has no name in the source; "scaffold graph" shows its step's name, which lifecycle.Assign takes`
+		}
+	}
+	slices.SortStableFunc(hooks, func(x, y Hook) int {
+		p, q := a.fset.Position(x.site.Node().Pos()), a.fset.Position(y.site.Node().Pos())
+		return cmp.Or(strings.Compare(p.Filename, q.Filename), p.Offset-q.Offset)
+	})
 	return hooks
 }
 
-// importsNamesake reports whether the name of pkg means another package beside fx.New.
-func (a *App) importsNamesake(pkg *types.Package) bool {
-	return slices.ContainsFunc(a.call.pkg.Types.Imports(), func(other *types.Package) bool {
-		return other.Name() == pkg.Name() && other.Path() != pkg.Path()
-	})
-}
-
-// owner returns the plain function that appends a hook, or that is annotated with it.
-func (n node) owner() *types.Func {
-	var obj types.Object
-	if parent := n.Parent().Node(); n.callee(parent) == fxPath+".Annotate" {
-		obj = n.object(parent.(*ast.CallExpr).Args[0])
-	} else if decl := n.declaration(); decl != nil {
-		obj = n.object(decl.Name)
-		for at := range n.Enclosing((*ast.CallExpr)(nil)) {
-			if name := n.callee(at.Node()); name == fxPath+".Provide" || name == fxPath+".Invoke" {
-				return nil // a function literal
+func (c *Code) hooksIn(code []node) (hooks []Hook) {
+	for n := range each[*ast.CallExpr](code) {
+		h, args := Hook{site: n, Name: n.function(), Place: c.placeOf(n)}, n.Node().(*ast.CallExpr).Args
+		var functions []node
+		switch n.callee(n.Node()) {
+		case "(" + lifecycleType + ").Append":
+			functions, h.owner = []node{n.find(args[0])}, n.runningFunction()
+		case fxPath + ".Annotate":
+			for _, arg := range args {
+				if name := n.callee(arg); name == fxPath+".OnStart" || name == fxPath+".OnStop" {
+					functions = append(functions, n.find(arg))
+				}
+			}
+			if h.owner, _ = n.object(args[0]).(*types.Func); h.owner != nil {
+				h.Name = h.owner.Pkg().Name() + "." + h.owner.Name()
 			}
 		}
+		if functions != nil {
+			h.runs = c.trace(functions...)
+			hooks = append(hooks, h)
+		}
 	}
-	if f, ok := obj.(*types.Func); ok && f.Signature().Recv() == nil {
-		return f
+	return hooks
+}
+
+// runningFunction returns the declared function that n is in, unless n is in a literal, which may run later.
+func (n node) runningFunction() *types.Func {
+	for at := range n.Enclosing((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
+		if decl, ok := at.Node().(*ast.FuncDecl); ok {
+			f, _ := n.object(decl.Name).(*types.Func)
+			return f
+		}
+		break
 	}
 	return nil
 }
 
-func (a *App) suggest(hook node) (stage, evidence string) {
-	const depth = 3
-	for n := range each[*ast.Ident](a.follow(depth, hook)) {
-		f, ok := n.object(n.Node().(*ast.Ident)).(*types.Func)
-		for _, sign := range signs {
-			if ok && sign.call.MatchString(f.FullName()) {
-				return sign.stage, f.Pkg().Name() + "'s " + f.Name()
-			}
+// receiver returns the lifecycle that the hook is appended to, or nil for an annotation.
+func (h *Hook) receiver() ast.Expr {
+	if selector, ok := h.site.Node().(*ast.CallExpr).Fun.(*ast.SelectorExpr); ok && selector.Sel.Name == "Append" {
+		return selector.X
+	}
+	return nil
+}
+
+func (h *Hook) isStaged() bool {
+	return h.receiver() != nil && h.site.callee(h.receiver()) == library.Path("lifecycle.Staged")
+}
+
+// An assignment is the target of a lifecycle.Assign.
+type assignment struct {
+	name string // if it is a string
+	runs trace  // otherwise
+}
+
+func (a *App) assigned() (all []assignment) {
+	for n := range each[*ast.CallExpr](a.reached) {
+		if call := n.Node().(*ast.CallExpr); n.callee(call) != library.Path("lifecycle.Assign") {
+			continue
+		} else if value := n.pkg.TypesInfo.Types[call.Args[0]].Value; value != nil && value.Kind() == constant.String {
+			all = append(all, assignment{name: constant.StringVal(value)})
+		} else {
+			all = append(all, assignment{runs: a.trace(n.find(call.Args[0]))})
 		}
 	}
-	return "", ""
+	return all
+}
+
+func (t assignment) covers(h *Hook) bool {
+	if t.name == "" {
+		return t.runs.adds(h)
+	}
+	// A step's name may have a closure's number, or the hook's, after the function.
+	function, _, _ := strings.Cut(t.name, "#")
+	return function == h.Name || strings.HasPrefix(function, h.Name+".func") || h.owner != nil && function == fullName(h.owner)
+}
+
+// adds reports whether running the traced code adds the hook.
+func (t trace) adds(h *Hook) bool {
+	return slices.ContainsFunc(t.steps, func(s step) bool {
+		return h.owner != nil && s.function == h.owner || h.site.pkg == s.pkg && h.receiver() != nil && s.Node() == h.site.Node().(*ast.CallExpr).Fun.(*ast.SelectorExpr).Sel
+	})
+}
+
+// fullName is a function's name as lifecycle.Assign takes it in a string.
+func fullName(f *types.Func) string {
+	return strings.NewReplacer("(", "", "*", "", ")", "").Replace(f.FullName())
 }

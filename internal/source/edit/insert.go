@@ -39,43 +39,120 @@ func (o Option) under(pkg string) string {
 
 // An editor collects insertions into one file.
 type editor struct {
-	list
+	node           // the file
+	name    string // in the set
 	tokens  *token.File
 	text    string
 	edits   []udiff.Edit
-	imports []string          // to add, as written
-	names   map[string]string // of packages, by path
+	imports []string            // to add, as written
+	names   map[string][]string // that those give to packages, by path
 }
 
-// Insert adds the options to the app, and blank imports of the packages in linked.
-// It is called once, and nothing else in the set may change that file.
-func (a *App) Insert(set *change.Set, options []Option, linked []string) error {
-	home := a.home()
-	e := &editor{list: home, tokens: a.fset.File(home.open), names: map[string]string{}}
+// editors are those of one insertion, by file.
+type editors map[*ast.File]*editor
+
+func (a *App) editorOf(all editors, set *change.Set, n node) (*editor, error) {
+	if e := all[n.file()]; e != nil {
+		return e, nil
+	}
+	e := &editor{node: n.top(), tokens: a.fset.File(n.Node().Pos()), names: map[string][]string{}}
 	name, err := filepath.Rel(set.Dir, e.tokens.Name())
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(e.tokens.Name())
+	if err != nil || len(data) != e.tokens.Size() || !filepath.IsLocal(name) {
+		return nil, cmp.Or(err, fmt.Errorf("%w that can be edited: the code at %s uses cgo", ErrNoApp, a.placeOf(n)))
+	}
+	e.name, e.text, all[n.file()] = filepath.ToSlash(name), string(data), e
+	return e, nil
+}
+
+// Insert adds the options to the app, blank imports of the packages in linked, and the stages
+// of those hooks that are settled. It is called once, and nothing else in the set may change those files.
+func (a *App) Insert(set *change.Set, options []Option, linked []string, hooks []Hook) error {
+	home, ok := a.home()
+	if !ok {
+		return fmt.Errorf("%w that can be edited: the options of the one at %s are in generated code, or in no list of their own", ErrNoApp, a.Place())
+	}
+	all := editors{}
+	e, err := a.editorOf(all, set, home.node)
 	if err != nil {
 		return err
 	}
-	data, err := os.ReadFile(e.tokens.Name())
-	if e.text = string(data); err != nil || len(data) != e.tokens.Size() || !filepath.IsLocal(name) || ast.IsGenerated(e.file()) {
-		return cmp.Or(err, fmt.Errorf("%w that can be edited: the one at %s is in generated code, or uses cgo", ErrNoApp, a.Place()))
-	}
 	var calls []string
 	for _, o := range options {
-		calls = append(calls, o.under(e.nameOf(o.Package)))
+		calls = append(calls, o.under(e.nameOf(o.Package, home.open)))
 	}
 	for _, pkg := range linked {
 		if quoted := strconv.Quote(pkg); !strings.Contains(e.text, quoted) {
 			e.imports = append(e.imports, "_ "+quoted)
 		}
 	}
-	e.addItems(calls, slices.Contains(options, first))
-	e.addImports()
-	edited, err := udiff.Apply(e.text, e.edits)
-	if err != nil {
-		return err
+	for _, h := range hooks {
+		if !h.Settled() {
+			continue
+		}
+		target := a.target(&h, hooks)
+		name := e.spell(target, home.open)
+		if name == "" && a.canStageInPlace(&h) {
+			there, err := a.editorOf(all, set, h.site)
+			if err != nil {
+				return err
+			}
+			there.stage(h.receiver(), h.Stage)
+			continue
+		}
+		call := fmt.Sprintf("%s.Assign(%s, %[1]s.%[3]s)", e.nameOf(first.Package, home.open), cmp.Or(name, strconv.Quote(fullName(target))), h.Stage)
+		if !slices.Contains(calls, call) {
+			calls = append(calls, call)
+		}
 	}
-	return save(set, filepath.ToSlash(name), change.Plain(data), change.Plain([]byte(edited)))
+	if len(calls) > 0 {
+		e.addItems(home, calls, slices.Contains(options, first))
+	}
+	for _, e := range all {
+		e.addImports()
+		edited, err := udiff.Apply(e.text, e.edits)
+		if err := cmp.Or(err, save(set, e.name, change.Plain([]byte(e.text)), change.Plain([]byte(edited)))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stage wraps the lifecycle that a hook is appended to.
+func (e *editor) stage(lifecycle ast.Expr, stage string) {
+	pkg := e.nameOf(first.Package, lifecycle.Pos())
+	e.insert(e.tokens.Offset(lifecycle.Pos()), pkg+".Staged(")
+	e.insert(e.tokens.Offset(lifecycle.End()), ", "+pkg+"."+stage+")")
+}
+
+// spell returns how f is written at pos with the file's own imports, or "" if it cannot be.
+func (e *editor) spell(f *types.Func, pos token.Pos) string {
+	switch {
+	case f == nil || f.Signature().Recv() != nil || f.Signature().TypeParams() != nil:
+	case e.lookUp(f.Name(), pos) == types.Object(f):
+		return f.Name()
+	case f.Exported() && e.imported(f.Pkg().Path(), pos) != "":
+		return e.imported(f.Pkg().Path(), pos) + "." + f.Name()
+	}
+	return ""
+}
+
+func (e *editor) lookUp(name string, pos token.Pos) types.Object {
+	_, found := e.pkg.Types.Scope().Innermost(pos).LookupParent(name, pos)
+	return found
+}
+
+// imported returns the name that the file's own import of a package has at pos, or "".
+func (e *editor) imported(importPath string, pos token.Pos) string {
+	for _, spec := range e.file().Imports {
+		if pkg := e.pkg.TypesInfo.PkgNameOf(spec); pkg != nil && pkg.Imported().Path() == importPath && e.lookUp(pkg.Name(), pos) == types.Object(pkg) {
+			return pkg.Name()
+		}
+	}
+	return ""
 }
 
 // save formats the file only if it was formatted before.
@@ -95,60 +172,51 @@ func (e *editor) insert(at int, text string) {
 }
 func (e *editor) line(pos token.Pos) int { return e.tokens.PositionFor(pos, false).Line }
 
-// nameOf returns a name for a package that means nothing else at the list.
-func (e *editor) nameOf(importPath string) string {
-	if name := e.names[importPath]; name != "" {
+// nameOf returns a name for a package that means nothing else at pos.
+func (e *editor) nameOf(importPath string, pos token.Pos) string {
+	if name := e.imported(importPath, pos); name != "" {
 		return name
 	}
-	scope := e.pkg.Types.Scope().Innermost(e.open)
-	for _, spec := range e.file().Imports {
-		if pkg := e.pkg.TypesInfo.PkgNameOf(spec); pkg != nil && pkg.Imported().Path() == importPath {
-			if _, found := scope.LookupParent(pkg.Name(), e.open); found == types.Object(pkg) {
-				return pkg.Name()
-			}
-		}
-	}
 	name, alias := path.Base(importPath), ""
-	for {
-		if _, taken := scope.LookupParent(name, e.open); taken == nil {
-			break
-		}
+	for e.lookUp(name, pos) != nil {
 		name = "lc" + name
 		alias = name + " "
 	}
-	e.imports, e.names[importPath] = append(e.imports, alias+strconv.Quote(importPath)), name
+	if !slices.Contains(e.names[importPath], name) {
+		e.imports, e.names[importPath] = append(e.imports, alias+strconv.Quote(importPath)), append(e.names[importPath], name)
+	}
 	return name
 }
 
 // addItems puts the calls after the last of our modules, or else first: an
 // fx.StopTimeout of the app's counts only after lifecycle.Module.
-func (e *editor) addItems(calls []string, atFront bool) {
-	at := e.fixed
-	for i, item := range e.items {
+func (e *editor) addItems(l list, calls []string, atFront bool) {
+	at := l.fixed
+	for i, item := range l.items {
 		if name := e.callee(item); !atFront && strings.HasPrefix(name, library.Module+"/") && (strings.HasSuffix(name, ".Module") || strings.HasSuffix(name, ".Named")) {
 			at = i + 1
 		}
 	}
-	before, next := e.open, e.close
+	before, next := l.open, l.close
 	if at > 0 {
-		before = e.items[at-1].End()
+		before = l.items[at-1].End()
 	}
-	if at < len(e.items) {
-		next = e.items[at].Pos()
+	if at < len(l.items) {
+		next = l.items[at].Pos()
 	}
 	switch {
 	case e.line(before) < e.line(next):
-		e.insertLines(before, e.indent(e.items, min(at, len(e.items)-1)), calls, ",")
-	case at < len(e.items):
+		e.insertLines(before, e.indent(l.items, min(at, len(l.items)-1)), calls, ",")
+	case at < len(l.items):
 		e.insert(e.tokens.Offset(next), strings.Join(calls, ", ")+", ")
 	case at > 0:
 		e.insert(e.tokens.Offset(before), ", "+strings.Join(calls, ", "))
 	default:
 		e.insert(e.tokens.Offset(next), strings.Join(calls, ", "))
 	}
-	if e.spread { // nothing can stand beside a spread slice
-		e.insert(e.tokens.Offset(next), e.nameOf(fxPath)+".Options(")
-		e.insert(e.tokens.Offset(e.Node().(*ast.CallExpr).Ellipsis)+len("..."), ")")
+	if l.spread { // nothing can stand beside a spread slice
+		e.insert(e.tokens.Offset(next), e.nameOf(fxPath, l.open)+".Options(")
+		e.insert(e.tokens.Offset(l.Node().(*ast.CallExpr).Ellipsis)+len("..."), ")")
 	}
 }
 

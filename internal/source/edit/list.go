@@ -23,8 +23,15 @@ func callList(n node, fixed int) list {
 
 // home returns the list that a person would add to: the app's own, unless that
 // only names another which nothing else uses. It is never inside an fx.Module.
-func (a *App) home() list {
+// It reports false if the app has none that can be edited.
+func (a *App) home() (list, bool) {
 	l := callList(a.call, a.fixed)
+	if a.single && a.fixed < len(l.items) {
+		var ok bool
+		if l, ok = a.listIn(l.find(l.items[a.fixed]), 10); !ok {
+			return l, false
+		}
+	}
 	for range 10 { // a function may return its own result
 		if len(l.items) != l.fixed+1 {
 			break
@@ -35,14 +42,14 @@ func (a *App) home() list {
 		}
 		l = inner
 	}
-	return l
+	return l, a.owns(l.node)
 }
 
 // listIn returns the list that n is sure to hold.
 func (a *App) listIn(n node, depth int) (list, bool) {
 	x := ast.Unparen(n.Node().(ast.Expr))
 	n = n.find(x)
-	if depth == 0 || n.pkg.Module.Dir != a.Tool.Dir || ast.IsGenerated(n.file()) {
+	if depth == 0 || !a.owns(n) {
 		return list{}, false
 	}
 	var (

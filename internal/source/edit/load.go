@@ -10,6 +10,7 @@ import (
 	"go/token"
 	"go/types"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,7 +25,7 @@ import (
 
 const fxPath = "go.uber.org/fx"
 
-// Code is the packages of one module, and of the others in its workspace.
+// Code is the packages of one module, of the others in its workspace, and of its libraries that use fx.
 type Code struct {
 	Tool gotool.Tool // in the module's directory
 
@@ -82,12 +83,10 @@ func modules(ctx context.Context, dir string) ([]gotool.Tool, error) {
 	return tools, nil
 }
 
-func load(ctx context.Context, tool gotool.Tool) (*Code, error) {
-	// This also compiles what the types come from, with progress.
-	const format = `{{if .Module}}{{if .Module.Main}}{{.ImportPath}}{{end}}{{end}}`
-	out, err := tool.Run(ctx, "list", "-e", "-v", "-deps", "-export", "-buildvcs=false", "-f", format, "./...")
+// load reads the packages that the pattern matches, and what they import.
+func load(ctx context.Context, tool gotool.Tool, pattern string) (*Code, error) {
 	c := &Code{Tool: tool, fset: token.NewFileSet(), values: map[types.Object][]node{}, uses: map[types.Object][]node{}}
-	own := slices.DeleteFunc(strings.Fields(string(out)), func(path string) bool { return strings.HasPrefix(path, library.Module+"/") })
+	own, err := toRead(ctx, tool, pattern)
 	if err != nil || len(own) == 0 {
 		return c, err
 	}
@@ -106,9 +105,30 @@ func load(ctx context.Context, tool gotool.Tool) (*Code, error) {
 	return c, nil
 }
 
+// toRead returns the import paths of the packages whose source may hold an app's hooks or its fx.New.
+func toRead(ctx context.Context, tool gotool.Tool, pattern string) (paths []string, err error) {
+	// This also compiles what the types come from, with progress.
+	const format = `{{with .Module}}{{$.ImportPath}} {{.Path}} {{.Main}} {{join $.Imports " "}}{{end}}`
+	out, err := tool.Run(ctx, "list", "-e", "-v", "-deps", "-export", "-buildvcs=false", "-f", format, pattern)
+	byModule, wanted := map[string][]string{}, map[string]bool{}
+	for line := range strings.Lines(string(out)) {
+		if f := strings.Fields(line); len(f) >= 3 && f[1] != fxPath && !strings.HasPrefix(f[0], library.Module+"/") {
+			byModule[f[1]] = append(byModule[f[1]], f[0])
+			wanted[f[1]] = wanted[f[1]] || f[2] == "true" || slices.Contains(f[3:], fxPath)
+		}
+	}
+	for _, module := range slices.Sorted(maps.Keys(byModule)) {
+		if wanted[module] {
+			paths = append(paths, byModule[module]...)
+		}
+	}
+	return paths, err
+}
+
 func (c *Code) index(n node) {
 	assign := func(target ast.Expr, values []ast.Expr, i int) {
-		if obj := n.object(target); obj != nil && len(values) > 0 {
+		// The fields of all hooks are the same two objects, which would lead from each hook to every other.
+		if obj := n.object(target); obj != nil && len(values) > 0 && !isFrom(obj, fxPath) {
 			c.values[obj] = append(c.values[obj], n.find(values[min(i, len(values)-1)]))
 		}
 	}
@@ -135,8 +155,31 @@ func (c *Code) index(n node) {
 		if field, ok := n.object(x.Key).(*types.Var); ok && field.IsField() {
 			assign(x.Key, []ast.Expr{x.Value}, 0)
 		}
+	case *ast.CompositeLit:
+		if s, ok := n.typeOf(x).Underlying().(*types.Struct); ok && len(x.Elts) == s.NumFields() {
+			for i, value := range x.Elts {
+				if _, keyed := value.(*ast.KeyValueExpr); !keyed && !isFrom(s.Field(i), fxPath) {
+					c.values[s.Field(i)] = append(c.values[s.Field(i)], n.find(value))
+				}
+			}
+		}
 	}
 }
+
+func isFrom(obj types.Object, pkg string) bool { return obj.Pkg() != nil && obj.Pkg().Path() == pkg }
+
+// typeOf gives an invalid type where the code does not compile.
+func (n node) typeOf(x ast.Expr) types.Type {
+	if t := n.pkg.TypesInfo.TypeOf(x); t != nil {
+		return types.Unalias(t)
+	}
+	return types.Typ[types.Invalid]
+}
+
+// owns reports whether n is in the module, and was written by hand.
+func (c *Code) owns(n node) bool { return c.inModule(n) && !ast.IsGenerated(n.file()) }
+
+func (c *Code) inModule(n node) bool { return n.pkg.Module != nil && n.pkg.Module.Dir == c.Tool.Dir }
 
 // object returns what a name, or a name with a qualifier or type arguments, refers to.
 func (n node) object(x ast.Expr) types.Object {
@@ -175,11 +218,19 @@ func (n node) callee(x ast.Node) string {
 // Sound lists the module's packages that build now.
 func (c *Code) Sound() (paths []string) {
 	for _, pkg := range c.packages {
-		if !pkg.IllTyped && len(pkg.GoFiles) > 0 {
+		if !pkg.IllTyped && len(pkg.GoFiles) > 0 && pkg.Module.Main {
 			paths = append(paths, pkg.PkgPath)
 		}
 	}
 	return paths
+}
+
+// placeOf is place for a node. In a library, it begins with the package's import path.
+func (c *Code) placeOf(n node) string {
+	if p := c.fset.PositionFor(n.Node().Pos(), false); !n.pkg.Module.Main {
+		return fmt.Sprintf("%s/%s:%d", n.pkg.PkgPath, filepath.Base(p.Filename), p.Line)
+	}
+	return c.place(n.Node().Pos())
 }
 
 // place is a position as the user would type it.

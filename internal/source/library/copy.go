@@ -28,7 +28,8 @@ const (
 
 // stage writes a copy with the imported packages into dir, a scratch directory, and returns its
 // files. What its owner has added to the present copy goes there too, and is not among them.
-func stage(ctx context.Context, tool gotool.Tool, dir string, present *change.Set, imports []string) (change.Files, error) {
+// kept are versions, by module, that are to rise only if the copy's direct dependencies ask for it.
+func stage(ctx context.Context, tool gotool.Tool, dir string, present *change.Set, imports []string, kept Versions) (change.Files, error) {
 	added, err := addedTo(present)
 	if err != nil {
 		return nil, err
@@ -57,6 +58,9 @@ func stage(ctx context.Context, tool gotool.Tool, dir string, present *change.Se
 	}
 	tool.Dir, tool.Alone = dir, true
 	if _, err := tool.Run(ctx, "mod", "tidy"); err != nil {
+		return nil, err
+	}
+	if err := keep(ctx, tool, kept); err != nil {
 		return nil, err
 	}
 	for _, name := range []string{"go.mod", "go.sum"} {

@@ -19,10 +19,10 @@ import (
 	"github.com/lastcall/lastcall/internal/source/change"
 )
 
-// genproto is a version that no longer holds the packages split off into
-// modules of their own. The Nacos SDK asks for an older one that does, and
-// beside a current gRPC that makes those imports ambiguous.
-var genproto = module.Version{Path: "google.golang.org/genproto", Version: "v0.0.0-20260825221802-da73d73af1c5"}
+// genproto is the first version that no longer holds the packages split off into modules of
+// their own. The Nacos SDK asks for an older one that does, as many apps do, and beside a
+// current gRPC that makes those imports ambiguous. A later one would raise all that it requires.
+var genproto = module.Version{Path: "google.golang.org/genproto", Version: "v0.0.0-20230530153820-e85fd2cbaebc"}
 
 // oldGenproto is the version that the Nacos SDK asks for.
 var oldGenproto = module.Version{Path: genproto.Path, Version: "v0.0.0-20230410155749-daa745c078e1"}
@@ -54,9 +54,11 @@ func Pin(service *modfile.File, source fs.FS) error {
 		}
 	}
 
-	pins := []module.Version{genproto}
+	var pins []module.Version
 	for _, r := range lib.Require {
-		pins = append(pins, r.Mod)
+		if pins = append(pins, r.Mod); r.Mod.Path == "google.golang.org/grpc" {
+			pins = append(pins, genproto)
+		}
 	}
 	for _, pin := range pins {
 		i := slices.IndexFunc(service.Require, func(r *modfile.Require) bool { return r.Mod.Path == pin.Path })
@@ -106,7 +108,7 @@ func (u user) tidy(ctx context.Context, rt Runtime, staged string, siblings []st
 	if err != nil {
 		return err
 	}
-	source := rt.source()
+	source, was := rt.source(), goOf(mod)
 	if staged != "" {
 		source = os.DirFS(staged)
 	}
@@ -142,6 +144,9 @@ func (u user) tidy(ctx context.Context, rt Runtime, staged string, siblings []st
 	}
 	if staged != "" || len(siblings) > 0 { // otherwise it may be for "go install PATH@VERSION", which refuses an exclude
 		err = cmp.Or(err, excludeOldGenproto(mod))
+	}
+	if u.adopted {
+		err = cmp.Or(err, keepBehaviour(mod, mod.Godebug, was, goOf(mod), u.imports))
 	}
 	sum, _, sumErr := tidied.Read("go.sum")
 	if err := cmp.Or(err, sumErr); err != nil {

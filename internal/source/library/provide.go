@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"go/version"
 	"os"
 	"path/filepath"
 
@@ -16,19 +15,20 @@ import (
 
 // Extend adds to a set what the code of its module, as it will be, needs of the library:
 // the packages in its copy, if rt is one, and go.mod and go.sum. It refuses a copy of
-// another version. tool is in that module.
-func Extend(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime) error {
-	_, err := provide(ctx, set, tool, rt, false)
+// another version. tool is in that module. The kept versions, which may be nil, rise only as
+// far as those packages need; the others rise to what the library was tested with.
+func Extend(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime, kept Versions) error {
+	_, err := provide(ctx, set, tool, rt, kept, false)
 	return err
 }
 
 // Upgrade is Extend that brings the copy to this program's version. The other modules of a
 // workspace give up their own copies for it. It returns the directories of all that share it.
-func Upgrade(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime) (dirs []string, err error) {
-	return provide(ctx, set, tool, rt, true)
+func Upgrade(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime, kept Versions) (dirs []string, err error) {
+	return provide(ctx, set, tool, rt, kept, true)
 }
 
-func provide(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime, upgrade bool) (dirs []string, err error) {
+func provide(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime, kept Versions, upgrade bool) (dirs []string, err error) {
 	workspace, err := enclosingWorkspace(ctx, set.Dir)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func provide(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime,
 		if !upgrade || workspace != "" || !rt.IsOwnCopy() { // a service elsewhere may need what it holds
 			imports = append(imports, held...)
 		}
-		fresh, err := stage(ctx, tool, staged, set.In(rt.Dir), imports)
+		fresh, err := stage(ctx, tool, staged, set.In(rt.Dir), imports, kept)
 		if err != nil {
 			return nil, err
 		}
@@ -68,6 +68,7 @@ func provide(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime,
 	}
 	for i, u := range users {
 		own := rt
+		u.adopted = kept != nil
 		if i > 0 {
 			own = rt.from(u.set.Dir)
 		}
@@ -75,7 +76,7 @@ func provide(ctx context.Context, set *change.Set, tool gotool.Tool, rt Runtime,
 			return nil, err
 		}
 		if u.listed {
-			err = cmp.Or(err, raiseGo(u.set, workspace))
+			err = cmp.Or(err, raiseGo(u, workspace))
 		}
 		dirs = append(dirs, u.set.Dir)
 	}
@@ -94,20 +95,33 @@ func checkCopy(dir *change.Set, upgrade bool) (held []string, err error) {
 	return packagesOf(sums), err
 }
 
-// raiseGo raises a workspace's Go version to that of the set's module.
-func raiseGo(set *change.Set, workspace string) error {
-	mod, err := GoMod(set)
+// raiseGo raises a workspace's Go version to that of one of its modules.
+func raiseGo(u user, workspace string) error {
+	mod, err := GoMod(u.set)
 	if err != nil {
 		return err
 	}
-	root, name := set.In(filepath.Dir(workspace)), filepath.Base(workspace)
+	root, name := u.set.In(filepath.Dir(workspace)), filepath.Base(workspace)
 	text, _, err := root.Read(name)
 	if err != nil {
 		return err
 	}
 	work, err := modfile.ParseWork(workspace, []byte(text), nil)
-	if err != nil || work.Go != nil && version.Compare("go"+work.Go.Version, "go"+mod.Go.Version) >= 0 {
+	if err != nil {
 		return err
 	}
-	return cmp.Or(work.AddGoStmt(mod.Go.Version), root.Write(name, string(modfile.Format(work.Syntax))))
+	was, unchanged := "1.18", string(modfile.Format(work.Syntax)) // the version that brought workspaces
+	if work.Go != nil {
+		was = work.Go.Version
+	}
+	if before(was, mod.Go.Version) {
+		err = work.AddGoStmt(mod.Go.Version)
+	}
+	if u.adopted && err == nil { // a workspace ignores the godebug lines of its modules
+		err = keepBehaviour(work, work.Godebug, was, work.Go.Version, u.imports)
+	}
+	if edited := string(modfile.Format(work.Syntax)); edited != unchanged && err == nil {
+		return root.Write(name, edited)
+	}
+	return err
 }

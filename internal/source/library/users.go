@@ -16,6 +16,7 @@ type user struct {
 	set     *change.Set
 	tool    gotool.Tool
 	listed  bool // in the workspace
+	adopted bool // it had a go.mod before
 	imports []string
 }
 

@@ -92,3 +92,31 @@ func findIn(node *yaml.Node, key string) *yaml.Node {
 	}
 	return nil
 }
+
+// Line returns the line of a key's value, or of the nearest section above it that text has, or 0.
+func Line(text, key string) int {
+	for {
+		if node := find(text, key); node != nil && node.Kind == yaml.MappingNode && node.Style&yaml.FlowStyle == 0 {
+			return max(node.Line-1, 1) // that of its key
+		} else if node != nil {
+			return node.Line
+		}
+		i := strings.LastIndex(key, ".")
+		if i < 0 {
+			return 0
+		}
+		key = key[:i]
+	}
+}
+
+// Comment returns text with a key's line, which must hold all of its value, made a comment.
+func Comment(text, key string) string {
+	node := find(text, key)
+	if node == nil {
+		return text
+	}
+	lines := slices.Collect(strings.Lines(text))
+	rest := strings.TrimLeft(lines[node.Line-1], " ")
+	lines[node.Line-1] = strings.TrimSuffix(lines[node.Line-1], rest) + "# " + rest
+	return strings.Join(lines, "")
+}

@@ -25,7 +25,7 @@ func writeShop(t *testing.T, dir string) string {
 	return dir
 }
 
-func TestAnExistingAppIsAdoptedAsTheAdviceSays(t *testing.T) {
+func TestAnExistingAppIsAdopted(t *testing.T) {
 	tier.Long(t)
 	t.Parallel()
 	dir := writeShop(t, t.TempDir())
@@ -38,10 +38,9 @@ func TestAnExistingAppIsAdoptedAsTheAdviceSays(t *testing.T) {
 	shell.Match(t, out, "grace period must be raised.*terminationGracePeriodSeconds: 70")
 	shell.Match(t, shell.Read(t, dir, "lastcall.yaml"), `timeout: 65s\n`, `max: 38s #`)
 	shell.Succeed(t, shell.Command(dir, "go", "mod", "tidy", "-diff"))
-	shell.Match(t, shell.Run(t, dir, "graph --check", 1), `nacos is a registry, but there is no server`, `main.go:\d+: note: main.newServer is a plain`)
+	shell.Match(t, shell.Read(t, dir, "main.go"), `lifecycle.Assign\(newServer, lifecycle.Server\),`)
+	shell.Match(t, shell.Run(t, dir, "graph --check", 1), `finding: The start would fail: .*set nacos.advertise_port`, `main.go:\d+: note: main.newDB is a plain`)
 
-	advice := regexp.MustCompile(`lifecycle.Assign\(newServer, lifecycle.Server\),`).FindString(out)
-	shell.ReplaceIn(t, dir, "main.go", "lifecycle.Module(),", "lifecycle.Module(),"+advice)
 	shell.ReplaceIn(t, dir, "lastcall.yaml", "# advertise_port", "advertise_port")
 	s := shell.Start(t, shell.Command(dir, shell.Scaffold, "dev"))
 	s.Expect(`registered .*addr=127.0.0.1:8080(?s:.*)Running`)
