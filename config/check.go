@@ -12,7 +12,7 @@ import (
 
 // optionalSections may be present in an app that does not read them, so that
 // a test or a second program can share the service's settings.
-var optionalSections = []string{"admin", "app", "client", "grpc", "http", "job", "kafka", "nacos", "pool", "redis", "sql", "zookeeper"}
+var optionalSections = []string{"admin", "app", "client", "grpc", "http", "job", "kafka", "migrate", "nacos", "once", "outbox", "pool", "redis", "sql", "zookeeper"}
 
 // Check reports the settings that nothing has decoded, and the calls of
 // [Adjust] that nothing has applied. The lifecycle calls it before the start.

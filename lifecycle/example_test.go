@@ -11,19 +11,19 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 )
 
-type Outbox struct{}
+type Spool struct{}
 
-func (*Outbox) Open(context.Context) error { return nil }
+func (*Spool) Open(context.Context) error { return nil }
 
-func (*Outbox) Flush(context.Context) error {
-	fmt.Println("the outbox is flushed")
+func (*Spool) Flush(context.Context) error {
+	fmt.Println("the spool is flushed")
 	return nil
 }
 
-func NewOutbox(c *lifecycle.Container) *Outbox {
-	o := &Outbox{}
+func NewSpool(c *lifecycle.Container) *Spool {
+	o := &Spool{}
 	c.Append(lifecycle.Hook{
-		Name:    "outbox",
+		Name:    "spool",
 		Stage:   lifecycle.Client,
 		OnStart: o.Open,
 		OnStop:  o.Flush,
@@ -50,14 +50,14 @@ func startSweeper(c *lifecycle.Container) {
 	})
 }
 
-// The outbox is built last, so fx alone would stop it first.
+// The spool is built last, so fx alone would stop it first.
 func Example() {
 	app := fx.New(
 		fx.NopLogger,
 		lifecycle.Module(),
 		fx.Invoke(startSweeper),
-		fx.Provide(NewOutbox),
-		fx.Invoke(func(*Outbox) {}),
+		fx.Provide(NewSpool),
+		fx.Invoke(func(*Spool) {}),
 	)
 	if err := app.Start(context.Background()); err != nil { // a service calls app.Run()
 		log.Fatal(err)
@@ -67,5 +67,5 @@ func Example() {
 	}
 	// Output:
 	// the sweeper has ended
-	// the outbox is flushed
+	// the spool is flushed
 }

@@ -73,6 +73,10 @@ type Hook struct {
 	// its turn in construction order, unless its constructor cannot be told.
 	Independent bool
 
+	// Only makes the app a job for this step: the start runs it and the steps that its
+	// constructor took, with no limit unless startup.timeout is set, and the app then stops.
+	Only bool
+
 	// Work counts the step's work for metrics and the report. It is called
 	// from any goroutine once the step has started. If it panics, or does not
 	// return at once, the stop goes on and the step counts as failed.

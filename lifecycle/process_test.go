@@ -48,7 +48,7 @@ func runService(mode string) {
 	}
 	fx.New(fx.NopLogger, lifecycle.Module(), fx.Invoke(func(c *lifecycle.Container, s fx.Shutdowner) {
 		c.Append(lifecycle.Hook{Name: "db", Stage: lifecycle.Store, OnStop: says("-db", false)})
-		pool := lifecycle.Hook{Name: "pool", Stage: lifecycle.Worker, OnStart: says("+pool", mode == "slow start"), OnStop: says("-pool", true)}
+		pool := lifecycle.Hook{Name: "pool", Stage: lifecycle.Worker, Only: mode == "slow job", OnStart: says("+pool", strings.HasPrefix(mode, "slow")), OnStop: says("-pool", true)}
 		if mode == "stuck" {
 			pool.OnStop = stuck
 		}
@@ -89,6 +89,7 @@ func TestSignalsAndExitStatusInARealProcess(t *testing.T) {
 		"two SIGTERMs and a Shutdowner": {"shutdowner too", "10m", script{"running": {term, term}, "-pool": {term, "go on"}}, "+pool running -pool -db", 0, "clean=true"},
 		"a second Ctrl-C":               {"plain", "10m", script{"running": {interrupt}, "-pool": {interrupt}}, "+pool running -pool -db", 1, "step=pool outcome=forced"},
 		"SIGTERM during the start":      {"slow start", "10m", script{"+pool": {term}}, "+pool -db", 0, "cause=SIGTERM clean=true"},
+		"SIGTERM during a deploy job":   {"slow job", "10m", script{"+pool": {term}}, "+pool -db", 1, "before its work was known to be done"},
 		"a stuck step":                  {"stuck", "4s", script{"running": {term}}, "+pool running -db", 1, "step=pool outcome=abandoned"},
 		"a goroutine fails":             {"goroutine fails", "10m", script{"-pool": {"go on"}}, "+pool running -pool -db", 1, "loop: lost its lease"},
 		"a status is asked for":         {"exit 3", "10m", script{"-pool": {"go on"}}, "+pool running -pool -db", 3, "cause=request clean=true"},

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -72,11 +73,12 @@ func (c *Container) start(fxCtx context.Context) error {
 	}
 	c.mu.Unlock()
 
-	limit, patience := c.startLimit(fxCtx)
+	only, wanted := c.wanted(p)
+	limit, patience := c.startLimit(fxCtx, only)
 	timeout := fmt.Errorf("the start was given up after %s: %w", limit.Round(time.Millisecond), context.DeadlineExceeded)
 	timer := time.AfterFunc(limit, func() { cancel(timeout) })
 	p.graph.WalkBack(func(n int) {
-		if n < len(p.steps) && ctx.Err() == nil {
+		if n < len(p.steps) && ctx.Err() == nil && wanted(p.steps[n]) {
 			c.startStep(ctx, cancel, p.steps[n])
 		}
 	}, func(n int) bool { return n < len(p.steps) && p.steps[n].Stage == Registry })
@@ -88,20 +90,43 @@ func (c *Container) start(fxCtx context.Context) error {
 	}
 	c.mu.Unlock()
 	if err == nil {
-		c.Logger().Info("started", "duration", time.Since(began).Round(time.Millisecond), "steps", len(p.steps))
+		c.Logger().Info("started", "duration", time.Since(began).Round(time.Millisecond), "steps", len(p.where((*step).isUp)))
+		if only {
+			_ = c.shutdowner.Shutdown() // it fails only if a stop was already asked for
+		}
 		return nil
 	}
 	if !errors.Is(err, timeout) && fxCtx.Err() == nil {
 		patience = c.config.Timeout / 5
 	}
+	if only && errors.Is(err, errSignal) { // status 0 would say that the work is done
+		err = errors.New("a signal ended the program before its work was known to be done")
+	}
 	return c.rollBack(p, err, patience)
+}
+
+// wanted reports whether a step has Only, and returns a test for those that are to start.
+func (c *Container) wanted(p *plan) (only bool, wanted func(*step) bool) {
+	jobs := p.where(func(s *step) bool { return s.Only })
+	return len(jobs) > 0, func(s *step) bool {
+		return len(jobs) == 0 || slices.ContainsFunc(jobs, func(job *step) bool {
+			if job.took == nil { // then it may need any that stops after it
+				return s == job || p.graph.Path(p.node[job], p.node[s]) != nil
+			}
+			i := slices.Index(c.recorder.steps, s)
+			return i >= 0 && job.took.Bit(i) == 1
+		})
+	}
 }
 
 // startLimit returns the time for the start, and how long a rollback waits for
 // a hook that has overrun it. fx returns, and Run exits, the instant that
 // fx's own limit passes, so the start ends early enough to roll back first.
-func (c *Container) startLimit(fxCtx context.Context) (limit, patience time.Duration) {
+func (c *Container) startLimit(fxCtx context.Context, only bool) (limit, patience time.Duration) {
 	limit, patience = c.startup.Timeout, momentOf(c.config.Timeout)/2
+	if only && !c.startupSet {
+		limit = maxTimeout
+	}
 	if deadline, ok := fxCtx.Deadline(); ok {
 		left := time.Until(deadline)
 		if margin := min(left/10, 5*time.Second); left-margin < limit || isOwn(left) && !c.startupSet {

@@ -3,11 +3,13 @@ package admin
 import (
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/metric"
 )
 
 var (
@@ -27,10 +29,10 @@ func stepDesc(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, []string{"step", "stage"}, nil)
 }
 
-func metricsHandler(c *lifecycle.Container, app prometheus.Gatherer) http.Handler {
+func metricsHandler(c *lifecycle.Container, app prometheus.Gatherer, sources []metric.Source) http.Handler {
 	// A registry for each app, so that a process can hold several.
 	own := prometheus.NewRegistry()
-	own.MustRegister(collector{c})
+	own.MustRegister(collector{c, sources})
 	return promhttp.HandlerFor(prometheus.Gatherers{own, app}, promhttp.HandlerOpts{
 		ErrorLog:      slog.NewLogLogger(c.Logger().Handler(), slog.LevelWarn),
 		ErrorHandling: promhttp.ContinueOnError,
@@ -38,7 +40,10 @@ func metricsHandler(c *lifecycle.Container, app prometheus.Gatherer) http.Handle
 }
 
 // A collector reads the steps at each scrape, so work pays nothing for metrics.
-type collector struct{ container *lifecycle.Container }
+type collector struct {
+	container *lifecycle.Container
+	sources   []metric.Source
+}
 
 // Describe sends nothing, since the steps are not known before the start.
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -49,6 +54,15 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- flag(stateDesc, state == now, state.String())
 	}
 	out <- flag(withdrawnDesc, c.container.Withdrawn())
+	for _, source := range c.sources {
+		for _, s := range source() {
+			kind := prometheus.GaugeValue
+			if strings.HasSuffix(s.Name, "_total") {
+				kind = prometheus.CounterValue
+			}
+			out <- prometheus.MustNewConstMetric(prometheus.NewDesc(s.Name, s.Help, nil, s.Labels), kind, s.Value)
+		}
+	}
 	for _, s := range c.container.Steps() {
 		send := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64) {
 			m, err := prometheus.NewConstMetric(desc, kind, value, s.Name, string(s.Stage))

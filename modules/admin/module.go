@@ -22,6 +22,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/action"
+	"github.com/lastcall/lastcall/modules/internal/metric"
 	"github.com/lastcall/lastcall/modules/internal/need"
 )
 
@@ -59,7 +60,7 @@ type params struct {
 	Gatherer  prometheus.Gatherer `optional:"true"`
 }
 
-func install(p params, offered action.All) error {
+func install(p params, offered action.All, figures metric.All) error {
 	cfg := Config{Addr: ":8081"}
 	if err := p.Source.Decode(name, &cfg); err != nil {
 		return err
@@ -67,7 +68,7 @@ func install(p params, offered action.All) error {
 	if p.Gatherer == nil {
 		p.Gatherer = prometheus.DefaultGatherer
 	}
-	s := newServer(p.Container, cfg, routes(p.Container, cfg, p.Gatherer, offered.Actions))
+	s := newServer(p.Container, cfg, routes(p.Container, cfg, metricsHandler(p.Container, p.Gatherer, figures.Sources), offered.Actions))
 	p.Container.Append(lifecycle.Hook{
 		Name:        name,
 		Stage:       lifecycle.Monitor,

@@ -4,13 +4,11 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/action"
 )
 
-func routes(c *lifecycle.Container, cfg Config, app prometheus.Gatherer, actions []action.Action) http.Handler {
+func routes(c *lifecycle.Container, cfg Config, metrics http.Handler, actions []action.Action) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, c.State())
@@ -30,7 +28,7 @@ func routes(c *lifecycle.Container, cfg Config, app prometheus.Gatherer, actions
 	for _, a := range actions {
 		mux.Handle("POST "+a.Path, command(cfg.Token, a.Run))
 	}
-	mux.Handle("GET /metrics", metricsHandler(c, app))
+	mux.Handle("GET /metrics", metrics)
 	addPlan(mux, c)
 	if cfg.Pprof {
 		addProfiles(mux)

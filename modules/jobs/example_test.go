@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/fx"
 
+	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/jobs"
 )
@@ -39,7 +40,7 @@ func addJobs(s *jobs.Scheduler, a *Archive) error {
 
 func Example() {
 	archive := &Archive{begun: make(chan struct{})}
-	app := fx.New(fx.NopLogger, lifecycle.Module(), jobs.Module(), fx.Supply(archive), fx.Invoke(addJobs))
+	app := fx.New(fx.NopLogger, lifecycle.Module(), jobs.Module(), config.Set("job.archive.every_replica", "true"), fx.Supply(archive), fx.Invoke(addJobs))
 	if err := app.Start(context.Background()); err != nil {
 		log.Fatal(err)
 	}

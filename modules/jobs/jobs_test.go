@@ -22,6 +22,7 @@ import (
 )
 
 func with(job jobs.Job) fx.Option {
+	job.EveryReplica = true
 	return fx.Options(jobs.Module(), fx.Invoke(func(s *jobs.Scheduler) error { return s.Add(job) }))
 }
 

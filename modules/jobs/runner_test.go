@@ -24,7 +24,7 @@ func runs(t *testing.T, cfg Config, d time.Duration, layout string, job func(con
 			began += time.Now().UTC().Format(layout) + " "
 			return job(ctx)
 		}, cfg, next, stopping, slog.New(slog.DiscardHandler))
-		_ = r.start(t.Context())
+		r.start()
 		time.Sleep(d)
 		close(stopping)
 		err = r.stop(t.Context())
@@ -49,6 +49,10 @@ func TestSchedules(t *testing.T) {
 		"an interval keeps its rhythm":      {Config{Every: 10 * time.Second}, 3 * time.Second, 35 * time.Second, "05", "10 20 30"},
 		"a run at the start":                {Config{Every: 10 * time.Second, AtStart: true}, 0, 15 * time.Second, "05", "00 10"},
 		"a long run skips what it overlaps": {Config{Every: 10 * time.Second}, 25 * time.Second, 55 * time.Second, "05", "10 40"},
+		"the last Friday, as Spring has it": {Config{Cron: "0 0 0 * * 5L"}, 0, 70 * day, "Jan2", "Jan28 Feb25"},
+		"the last Thursday, by its name":    {Config{Cron: "0 0 0 ? * THUL"}, 0, 40 * day, "Jan2", "Jan27"},
+		"the last Sunday, as 7":             {Config{Cron: "0 0 0 ? * 7L"}, 0, 40 * day, "Jan2", "Jan30"},
+		"a step of the whole field":         {Config{Cron: "0/60 0/60 */24 * * ?"}, 0, 2*day + time.Hour, "2/15:04:05", "2/00:00:00 3/00:00:00"},
 		"cron":                              {Config{Cron: "30 2 * * MON,wed"}, 0, 7 * day, "Mon/15:04", "Mon/02:30 Wed/02:30"},
 		"cron with seconds":                 {Config{Cron: "*/20 * * * * ?"}, 25 * time.Second, 70 * time.Second, "04:05", "00:20 01:00"},
 		"cron in a zone":                    {Config{Cron: "CRON_TZ=Asia/Shanghai 0 9 * * *"}, 0, day, "15:04", "01:00"},

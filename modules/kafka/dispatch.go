@@ -153,5 +153,5 @@ func (p *partition) handle(ctx context.Context, d *delivery) (err error) {
 			p.c.log.Error("kafka handler panicked", "topic", p.topic, "partition", p.id, "offset", d.offset, "panic", v, "stack", string(debug.Stack()))
 		}
 	}()
-	return p.c.sub.Handler(ctx, d.msg)
+	return p.c.sub.Handler(context.WithValue(ctx, groupKey{}, p.c.cfg.Group), d.msg)
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,8 +141,8 @@ func (p *Producer) take(ctx context.Context, msg *sarama.ProducerMessage, r *rec
 func (p *Producer) offer(r *record) (room <-chan struct{}, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.refusal != nil {
-		return nil, p.refusal
+	if err := cmp.Or(p.refusal, r.failure); err != nil {
+		return nil, err
 	}
 	t, view := p.topic(r.msg.Topic), p.cluster.View()
 	if t.isMissing() && time.Since(view.At) < time.Second {
@@ -193,6 +194,9 @@ func (p *Producer) settle(r *record, err error) {
 	p.makeRoom()
 	if p.refusal != nil && p.pending == 0 {
 		close(p.flushed)
+	}
+	if err != nil && r.failure == nil {
+		p.failFollowers(r, err)
 	}
 }
 

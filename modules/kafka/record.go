@@ -22,6 +22,10 @@ type record struct {
 	// partition, unless it is nil or gone, takes the place of the partitioner.
 	partition *int32
 
+	// follower is the next record of its key, which must not be sent if this one is not.
+	follower *record
+	failure  error // of this one, or of one that it follows
+
 	accepted time.Time
 	lane     *lane
 	settled  bool

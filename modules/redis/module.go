@@ -8,6 +8,7 @@
 package redis
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/redis/go-redis/v9"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/claim"
 	"github.com/lastcall/lastcall/modules/internal/need"
 )
 
@@ -49,6 +51,9 @@ func module(step, key, tag string) fx.Option {
 	return fx.Module(step,
 		need.Lifecycle("redis"),
 		fx.Provide(fx.Annotate(provide, fx.ResultTags(tag))),
+		claim.Offer(func(client redis.UniversalClient) claim.Source {
+			return claim.Source{Name: step, Open: func(context.Context) (claim.Store, error) { return claims{client}, nil }}
+		}, tag),
 		fx.Invoke(fx.Annotate(func(redis.UniversalClient) {}, fx.ParamTags(tag))),
 	)
 }

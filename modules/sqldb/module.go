@@ -14,6 +14,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/claim"
 	"github.com/lastcall/lastcall/modules/internal/need"
 )
 
@@ -48,6 +49,7 @@ func module(step, key, tag string) fx.Option {
 	return fx.Module(step,
 		need.Lifecycle("sqldb"),
 		fx.Provide(fx.Annotate(provide, fx.ResultTags(tag))),
+		claim.Offer(func(db *sql.DB) claim.Source { return claim.InSQL(step, db) }, tag),
 		fx.Invoke(fx.Annotate(func(*sql.DB) {}, fx.ParamTags(tag))),
 	)
 }

@@ -1,13 +1,12 @@
 package sqldb
 
 import (
-	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"net/url"
 	"strings"
 
+	"github.com/lastcall/lastcall/modules/internal/tables"
 	"github.com/lastcall/lastcall/modules/sqldb/internal/drivers"
 )
 
@@ -30,7 +29,7 @@ func parseSQLite(s drivers.Settings) (drivers.Database, error) {
 	}
 	defer db.Close()
 	return drivers.Database{
-		Connector: dsnConnector{db.Driver(), s.DSN},
+		Connector: tables.DSN{Of: db.Driver(), Name: s.DSN},
 		Addr:      path,
 		Permanent: func(err error) bool { return !isBusy(err) },
 	}, nil
@@ -42,11 +41,3 @@ func isBusy(err error) bool {
 	var coded interface{ Code() int }
 	return errors.As(err, &coded) && coded.Code()&0xff == sqliteBusy
 }
-
-type dsnConnector struct {
-	driver driver.Driver
-	dsn    string
-}
-
-func (c dsnConnector) Connect(context.Context) (driver.Conn, error) { return c.driver.Open(c.dsn) }
-func (c dsnConnector) Driver() driver.Driver                        { return c.driver }

@@ -29,7 +29,10 @@ import (
 	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/jobs"
 	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/modules/migrate"
 	"github.com/lastcall/lastcall/modules/nacos"
+	"github.com/lastcall/lastcall/modules/once"
+	"github.com/lastcall/lastcall/modules/outbox"
 	"github.com/lastcall/lastcall/modules/redis"
 	"github.com/lastcall/lastcall/modules/sqldb"
 	_ "github.com/lastcall/lastcall/modules/sqldb/postgres"
@@ -49,6 +52,7 @@ func must[T any](value T, err error) T {
 func TestNoFieldOfAPlanAReportOrARecordIsLost(t *testing.T) {
 	for name, read := range map[string]any{
 		"stop-plan.json":      must(plan.Read(v1 + "stop-plan.json")).Plan,
+		"more/stop-plan.json": must(plan.Read(v1 + "more/stop-plan.json")).Plan,
 		"report.json":         must(plan.ReadReport(v1 + "report.json")),
 		"report-callers.json": must(plan.ReadReport(v1 + "report-callers.json")),
 		"scaffold.json":       must(generate.ReadRecord(v1)),
@@ -85,7 +89,7 @@ func TestTheBaseOfAMergeIsRead(t *testing.T) {
 
 // A key that no module reads would fail the plan.
 func TestEverySettingIsStillKnown(t *testing.T) {
-	for _, file := range []string{"lastcall.yaml", "lastcall-more.yaml"} {
+	for _, file := range []string{"lastcall.yaml", "lastcall-more.yaml", "lastcall-durable.yaml"} {
 		t.Run(file, func(t *testing.T) {
 			t.Setenv("LASTCALL_CONFIG", v1+file)
 			planEveryModule(t)
@@ -99,6 +103,7 @@ func planEveryModule(t *testing.T) {
 	fxtest.New(t, fx.NopLogger, lifecycle.Module(), fx.Populate(&c),
 		admin.Module(), httpserver.Module(), grpcserver.Module(), nacos.Module(), zookeeper.Module(), client.Module("billing"), workerpool.Module("biz"),
 		jobs.Module(), kafka.Module(), kafka.Named("audit"), sqldb.Module(), sqldb.Named("reports"), redis.Module(), redis.Named("cache"),
+		migrate.Module(), outbox.Module(), once.Module(),
 		fx.Invoke(func(s *jobs.Scheduler, consumers *kafka.Consumers) {
 			must(0, s.Add(jobs.Job{Name: "hourly", Run: nothing}))
 			must(0, s.Add(jobs.Job{Name: "nightly", Run: nothing}))

@@ -44,7 +44,8 @@ func TestImportsRunOneWay(t *testing.T) {
 func TestALibraryIsLinkedOnlyByItsModule(t *testing.T) {
 	all := list(t)
 	for library, owners := range map[string][]string{
-		"github.com/IBM/sarama":                  {"kafka"},
+		"github.com/IBM/sarama":                  {"kafka", "outbox"},
+		"github.com/pressly/goose":               {"migrate"},
 		"github.com/nacos-group/nacos-sdk-go/v2": {"nacos", "devstack"},
 		"github.com/go-zookeeper/zk":             {"zookeeper"},
 		"google.golang.org/grpc":                 {"nacos", "devstack", "grpcserver", "grpcwatch", "client"},
@@ -69,11 +70,12 @@ func TestALibraryIsLinkedOnlyByItsModule(t *testing.T) {
 }
 
 // The commands tell an app's modules by what it imports, directly or not.
-func TestNoModuleImportsAnother(t *testing.T) {
+func TestNoModuleImportsAnotherThatItCanDoWithout(t *testing.T) {
 	all := list(t)
 	for _, m := range catalog.All {
 		for _, other := range catalog.All {
-			if other.Package != "lifecycle" && slices.Contains(all["./"+m.Package], "./"+other.Package) {
+			required := slices.ContainsFunc(m.Needs, func(n catalog.Need) bool { return n.Required && n.Module == other.Name })
+			if other.Package != "lifecycle" && !required && slices.Contains(all["./"+m.Package], "./"+other.Package) {
 				t.Errorf("%s imports %s", m.Package, other.Package)
 			}
 		}
