@@ -7,6 +7,9 @@ version: 1
 # Most hear of a change within 1.5s, and Spring Cloud within 35s.
 caller_lag: 1.5s
 
+settings:
+  kafka.create_topics: true # for the dead letters, on a real Kafka
+
 http:
   rate: 50 # a second, over all replicas
   requests:
@@ -14,6 +17,7 @@ http:
       path: /orders
       headers:
         Content-Type: application/json
+        Idempotency-Key: '${id}'
       body: '{"item":"${id}","quantity":1}'
       status: 202
 
@@ -26,7 +30,9 @@ kafka:
 
 # The ids whose work is done, and how many times each was handled.
 handled:
-  sql: SELECT item, 1 + repeats FROM orders WHERE status = 'completed'
+  sql: >-
+    SELECT c.item, 1 + COALESCE(r.repeats, 0) FROM completions c
+    LEFT JOIN (SELECT label, repeats FROM lastcall_once WHERE repeats > 0) r ON r.label = c.order_id
 
 # Each of these must find no rows.
 never:

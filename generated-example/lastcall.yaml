@@ -37,9 +37,8 @@ kafka:
   consumer:
     orders: # reads the topic orders.placed, which has to exist
       group: "orders"
-      # An order that fails is retried until it succeeds. To set aside one that
-      # keeps failing while others succeed, create a topic for that:
-      # dead_letter_topic: orders.placed.dead
+      # This has to exist too. It takes an event that is no order, or that keeps failing while others succeed.
+      dead_letter_topic: orders.placed.dead
 
 sql:
   driver: postgres
@@ -49,6 +48,18 @@ sql:
 
 redis:
   addrs: ["127.0.0.1:6379"] # a password goes in LASTCALL_REDIS_PASSWORD
+
+migrate:
+  # Each replica applies what is new at its start. To leave that to a deploy job, turn this off,
+  # and run the same program there with LASTCALL_MIGRATE_ONLY=true.
+  at_start: true
+
+outbox:
+  table: lastcall_outbox # in the service's database; it is created at the start
+
+once:
+  keep_requests: 24h # how long a caller may retry under one Idempotency-Key
+  keep_messages: 192h # keep it above the topics' retention
 
 # The service's own settings: Config in internal/orders/module.go.
 app:

@@ -8,7 +8,10 @@ import (
 	"github.com/lastcall/lastcall/modules/admin"
 	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/modules/migrate"
 	"github.com/lastcall/lastcall/modules/nacos"
+	"github.com/lastcall/lastcall/modules/once"
+	"github.com/lastcall/lastcall/modules/outbox"
 	"github.com/lastcall/lastcall/modules/redis"
 	"github.com/lastcall/lastcall/modules/sqldb"
 	_ "github.com/lastcall/lastcall/modules/sqldb/postgres"
@@ -16,6 +19,7 @@ import (
 	"go.uber.org/fx"
 	"go.uber.org/fx/fxevent"
 
+	"example.com/orders/internal/migrations"
 	"example.com/orders/internal/orders"
 )
 
@@ -36,6 +40,10 @@ func options() fx.Option {
 		kafka.Module(),
 		sqldb.Module(),
 		redis.Module(),
+		migrate.Module(),
+		outbox.Module(),
+		once.Module(),
+		migrations.Files,
 		orders.Module,
 	)
 }

@@ -4,15 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/IBM/sarama"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/lifecycle/lifecycletest"
-	"github.com/lastcall/lastcall/modules/kafka"
 	"go.uber.org/fx"
 
 	"example.com/orders/internal/orders"
@@ -30,72 +29,59 @@ func TestStopFinishesAnOrderInMidWork(t *testing.T) {
 			return work(ctx, o)
 		}
 	}))
-	resp, err := http.Post(first.URL("http")+"/orders", "application/json", strings.NewReader(`{"item":"tea","quantity":2}`))
-	if err != nil {
-		t.Fatal(err)
+	place(t, first, rand.Text(), "tea")
+	var id string
+	select {
+	case id = <-working:
+	case <-time.After(time.Minute):
+		t.Fatal("no work has begun after a minute")
 	}
-	resp.Body.Close()
-	if resp.StatusCode != http.StatusAccepted {
-		t.Fatalf("POST /orders: got %s", resp.Status)
-	}
-	id := receive(t, working)
 	first.Stop() // fails if any step was forced, abandoned or failed
 
 	// The successor does no work, so what it finds is the first one's doing.
-	var successor *orders.Service
-	lifecycletest.Start(t, options(), shared, fx.Populate(&successor), fx.Replace(orders.Work(func(context.Context, orders.Order) error {
+	successor := lifecycletest.Start(t, options(), shared, fx.Replace(orders.Work(func(context.Context, orders.Order) error {
 		return context.Canceled
 	})))
-	if o, err := successor.Get(t.Context(), id); err != nil || o.Status != orders.Completed {
-		t.Errorf("after the stop: got %+v, %v; want a completed order", o, err)
+	if o, _ := call(t, http.MethodGet, successor.URL("http")+"/orders/"+id, "", ""); o.Status != orders.Completed {
+		t.Errorf("after the stop: got %+v; want a completed order", o)
 	}
 }
 
-func TestAnEventDeliveredAgainCompletesItsOrderOnce(t *testing.T) {
-	var (
-		db       *sql.DB
-		producer *kafka.Producer
-		id       = rand.Text() // no order is stored under it: the event comes first
-		working  = make(chan string, 3)
-	)
-	lifecycletest.Start(t, options(), servers(t),
-		fx.Populate(&db, &producer),
-		fx.Replace(orders.Work(func(_ context.Context, o orders.Order) error {
-			if o.ID == id {
-				working <- o.ID
-			}
-			return nil
-		})),
-	)
-
-	// Events with one key are handled in order: when work on the third begins,
-	// two are finished.
-	for range 3 {
-		err := producer.Send(t.Context(), &sarama.ProducerMessage{
-			Topic: "orders.placed",
-			Key:   sarama.StringEncoder(id),
-			Value: sarama.StringEncoder(`{"id":"` + id + `","item":"tea","quantity":2}`),
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		receive(t, working)
+func TestARetryUnderOneKeyPlacesOneOrder(t *testing.T) {
+	var db *sql.DB
+	service, key := lifecycletest.Start(t, options(), servers(t), fx.Populate(&db)), rand.Text()
+	if first, again := place(t, service, key, key), place(t, service, key, key); again != first {
+		t.Errorf("the retry got %+v, and the first try %+v", again, first)
 	}
-
 	var n int
-	err := db.QueryRow(`SELECT count(*) FROM completions WHERE order_id = $1`, id).Scan(&n)
-	if err != nil || n != 1 {
-		t.Errorf("got %d completions, %v; want 1", n, err)
+	if err := db.QueryRow(`SELECT count(*) FROM orders WHERE item = $1`, key).Scan(&n); err != nil || n != 1 {
+		t.Errorf("got %d orders, %v; want 1", n, err)
 	}
 }
 
-func receive(t *testing.T, c <-chan string) string {
+func place(t *testing.T, service *lifecycletest.App, key, item string) orders.Order {
 	t.Helper()
-	select {
-	case s := <-c:
-		return s
-	case <-time.After(time.Minute):
-		t.Fatal("nothing happened for a minute")
-		return ""
+	o, status := call(t, http.MethodPost, service.URL("http")+"/orders", key, `{"item":"`+item+`","quantity":2}`)
+	if status != http.StatusAccepted {
+		t.Fatalf("POST /orders: got %d", status)
 	}
+	return o
+}
+
+func call(t *testing.T, method, url, key, body string) (o orders.Order, status int) {
+	t.Helper()
+	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	req.Header.Set("Idempotency-Key", key)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if err := json.NewDecoder(resp.Body).Decode(&o); err != nil {
+		t.Fatal(err)
+	}
+	return o, resp.StatusCode
 }

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/devstack"
@@ -18,7 +17,7 @@ var All = Modules{
 	{
 		Name: "http", Package: "modules/httpserver", Section: "http", Stage: lifecycle.Server, Default: true,
 		Provides: "*net/http.ServeMux", Port: Port{Number: 8080, Service: 80, Try: "curl http://%s/"},
-		Example: "Route", Piece: true,
+		Example: "Route", Piece: "route",
 	},
 	{
 		Name: "nacos", Package: "modules/nacos", Section: "nacos", Stage: lifecycle.Registry, Default: true,
@@ -33,7 +32,7 @@ var All = Modules{
 	{
 		Name: "kafka", Package: "modules/kafka", Section: "kafka", Stage: lifecycle.Consumer, Default: true,
 		Named: "Named", Backend: devstack.Kafka,
-		Example: "Consumer", Piece: true,
+		Example: "Consumer", Piece: "consumer",
 	},
 	{
 		Name: "sql", Package: "modules/sqldb", Section: "sql", Stage: lifecycle.Store, Default: true,
@@ -44,6 +43,24 @@ var All = Modules{
 		Name: "redis", Package: "modules/redis", Section: "redis", Stage: lifecycle.Store, Default: true,
 		Named: "Named", Provides: "github.com/redis/go-redis/v9.UniversalClient", Backend: devstack.Redis,
 		Example: "Redis",
+	},
+	{
+		Name: "migrate", Package: "modules/migrate", Section: "migrate", Stage: lifecycle.Store, Default: true, InSample: true,
+		Needs:   []Need{{Module: "sql", Why: "migrate needs a database", Required: true}},
+		Example: "Files", Piece: "migration", Home: "migrations",
+	},
+	{
+		Name: "outbox", Package: "modules/outbox", Section: "outbox", Stage: lifecycle.Client, Default: true, InSample: true,
+		Needs: []Need{
+			{Module: "sql", Why: "outbox stores its messages in a database", Required: true},
+			{Module: "kafka", Why: "outbox publishes to Kafka", Required: true},
+		},
+		Example: "Outbox",
+	},
+	{
+		Name: "once", Package: "modules/once", Section: "once", Stage: lifecycle.Store, Default: true, InSample: true,
+		Needs:   []Need{{Module: "sql", Why: "once keeps its records in a database", Required: true}},
+		Example: "Once",
 	},
 	{
 		Name: "grpc", Package: "modules/grpcserver", Section: "grpc", Stage: lifecycle.Server,
@@ -67,7 +84,7 @@ var All = Modules{
 	},
 	{
 		Name: "jobs", Package: "modules/jobs", Section: "job", Stage: lifecycle.Consumer,
-		Example: "Job", Piece: true,
+		Example: "Job", Piece: "job",
 	},
 }
 
@@ -114,8 +131,8 @@ func Defaults() Modules { return All.Where(func(m *Module) bool { return m.Defau
 // Pieces returns the module for each word that "scaffold add WORD NAME" takes.
 func Pieces() map[string]*Module {
 	pieces := map[string]*Module{}
-	for _, m := range All.Where(func(m *Module) bool { return m.Piece }) {
-		pieces[strings.ToLower(m.Example)] = m
+	for _, m := range All.Where(func(m *Module) bool { return m.Piece != "" }) {
+		pieces[m.Piece] = m
 	}
 	return pieces
 }

@@ -44,8 +44,12 @@ type Module struct {
 
 	// Example is the variable that its example declares, such as Route in route.go.
 	Example string
-	// Piece lets users write more of that example, as in "scaffold add route NAME".
-	Piece bool
+	// Piece is the word by which users write more of that example, as in "scaffold add route NAME", or "".
+	Piece string
+	// Home is the one package below internal that holds all its pieces, if they have none each.
+	Home string
+	// InSample marks one that is a default only because the sample is built on it.
+	InSample bool
 }
 
 // A Need is met by the named module, or by any of the stage if one is given.
@@ -53,6 +57,8 @@ type Need struct {
 	Module string
 	Stage  lifecycle.Stage
 	Why    string // reads on from "because"
+	// Required says that no app can be built without it, or what it provides.
+	Required bool
 }
 
 // A Port is the zero value for a module that does not listen.

@@ -3,6 +3,7 @@ package generate
 import (
 	"cmp"
 	"go/token"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -34,7 +35,10 @@ func (v view) sample() (additions []Addition, err error) {
 	switch v.Sample {
 	case Orders:
 		a, err := v.addition("orders", ".", edit.Option{Package: path.Join(v.Module, "internal/orders"), Name: "Module", Variable: true})
-		return []Addition{a}, err
+		m := catalog.All.Named("migrate")
+		migrations, migrationsErr := Piece(v.Record, m, "orders")
+		maps.DeleteFunc(migrations.Files, func(name, _ string) bool { return a.Files[name] != "" }) // the sample has its own
+		return []Addition{migrations, a}, cmp.Or(err, migrationsErr)
 	case Examples:
 		for _, m := range v.Modules().Where(func(m *catalog.Module) bool { return m.Example != "" }) {
 			a, err := Piece(v.Record, m, ExampleName)
@@ -57,13 +61,25 @@ func (v view) addition(dir, into string, option edit.Option) (Addition, error) {
 // Piece returns a module's example under a name that has passed [CheckPieceName].
 // Its files include the package's doc.go.
 func Piece(r Record, m *catalog.Module, name string) (Addition, error) {
-	v, dir := view{Record: r, Of: m.Plain(), Piece: name}, PieceDir(name)
+	v, dir := view{Record: r, Of: m.Plain(), Piece: name}, PieceDir(cmp.Or(m.Home, name))
 	a, err := v.addition(path.Join("modules", m.Name, "example"), dir, edit.Option{Package: path.Join(r.Module, dir), Name: m.Example, Variable: true})
 	if err != nil {
 		return a, err
 	}
+	if m.Home != "" { // it has its own comment, and the piece is its first file
+		a.Files[path.Join(dir, MigrationFile("00001", name))], err = Migration(r, name)
+		return a, err
+	}
 	a.Files[path.Join(dir, "doc.go")], err = v.render("doc.go")
 	return a, err
+}
+
+// MigrationFile returns the name of a migration's file.
+func MigrationFile(number, name string) string { return number + "_" + strings.ToLower(name) + ".sql" }
+
+// Migration returns the text that a migration begins with.
+func Migration(r Record, name string) (string, error) {
+	return view{Record: r, Piece: name}.render("modules/migrate/migration.sql")
 }
 
 // PieceDir returns the directory of the pieces with a name.

@@ -28,6 +28,8 @@ type Options struct {
 	DB      string
 	Callers string
 	Blank   bool
+	// Fresh is for a new service, which gets what its sample needs.
+	Fresh bool
 }
 
 // Resolve checks the options and fills in the defaults. The notes say what it
@@ -48,7 +50,10 @@ func (o Options) Resolve() (r Record, notes []string, err error) {
 	if len(r.With) == 0 {
 		return Record{}, nil, usage.Errorf("--with is empty; choose from %s", strings.Join(known, ", "))
 	}
-	notes = r.meetNeeds()
+	if bare := catalog.Defaults().Where(func(m *catalog.Module) bool { return !m.InSample }).Names(); o.Fresh && !o.Blank && sameSet(r.With, bare) {
+		r.With, notes = catalog.Defaults().Names(), []string{"Added the modules that the sample is built on."}
+	}
+	notes = append(notes, r.meetNeeds()...)
 	r.With = catalog.Optional().Where(func(m *catalog.Module) bool { return r.Has(m.Name) }).Names()
 
 	switch {
@@ -75,6 +80,10 @@ func (o Options) Resolve() (r Record, notes []string, err error) {
 		return Record{}, nil, err
 	}
 	return r, notes, nil
+}
+
+func sameSet(a, b []string) bool {
+	return slices.Equal(slices.Compact(slices.Sorted(slices.Values(a))), slices.Compact(slices.Sorted(slices.Values(b))))
 }
 
 // meetNeeds adds the modules that the others need, and says why.

@@ -9,6 +9,7 @@ import (
 	"github.com/lastcall/lastcall/internal/catalog"
 	"github.com/lastcall/lastcall/internal/stored"
 	"github.com/lastcall/lastcall/internal/usage"
+	"github.com/lastcall/lastcall/lifecycle"
 )
 
 const (
@@ -52,6 +53,14 @@ func (r Record) Modules() catalog.Modules {
 
 // Has reports whether the service was generated with the named module.
 func (r Record) Has(module string) bool { return slices.Contains(r.With, module) }
+
+// HasStore reports whether the service has a store that its replicas can agree through.
+func (r Record) HasStore() bool {
+	return len(r.Modules().In(lifecycle.Store)) > 0 || slices.ContainsFunc(r.Named, func(word string) bool {
+		i, err := catalog.Parse(word)
+		return err == nil && i.Stage == lifecycle.Store
+	})
+}
 
 // JSON returns the record as its file holds it.
 func (r Record) JSON() string {

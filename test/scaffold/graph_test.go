@@ -35,13 +35,13 @@ func TestGraphNeedsNoServerAndIsTheSameAnywhere(t *testing.T) {
 	if other := stdoutOf(t, elsewhere, "graph --format json", "LASTCALL_SHUTDOWN_WAIT_MIN=7s"); other != plan {
 		t.Errorf("in another directory:\n%s\nwant:\n%s", other, plan)
 	}
-	if shell.Match(t, plan, `"source": "orders/schema.go:\d+"`, `"kafka.consumer.orders",\s+"stage": "consumer",\s+"source": "orders/`); strings.Contains(plan, "hunter2") || strings.Contains(plan, shell.Checkout) {
+	if shell.Match(t, plan, `"source": "orders/events.go:\d+"`, `"kafka.consumer.orders",\s+"stage": "consumer",\s+"source": "orders/`); strings.Contains(plan, "hunter2") || strings.Contains(plan, shell.Checkout) {
 		t.Errorf("the plan holds a secret or a path:\n%s", plan)
 	}
 	shell.Write(t, elsewhere, "saved.json", "\ufeff"+strings.ReplaceAll(plan, "\n", "\r\n"))
 	for _, format := range graph.Formats {
 		first := stdoutOf(t, elsewhere, "graph saved.json --format "+format)
-		if shell.Match(t, first, "kafka.consumer.orders", "schema.go", "stage"); first != stdoutOf(t, elsewhere, "graph saved.json --format "+format) {
+		if shell.Match(t, first, "kafka.consumer.orders", "events.go", "stage"); first != stdoutOf(t, elsewhere, "graph saved.json --format "+format) {
 			t.Errorf("%s differs between two runs", format)
 		}
 	}

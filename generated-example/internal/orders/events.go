@@ -2,8 +2,9 @@ package orders
 
 import (
 	"context"
+	"crypto/rand"
+	"database/sql"
 	"encoding/json"
-	"log/slog"
 
 	"github.com/IBM/sarama"
 	"github.com/lastcall/lastcall/modules/kafka"
@@ -12,44 +13,42 @@ import (
 // topic holds one event for each order: the order as JSON, keyed by its ID.
 const topic = "orders.placed"
 
-// publish returns once Kafka has acknowledged the event.
-func (s *Service) publish(ctx context.Context, o Order) error {
+// publish sends the event once the transaction has committed.
+func (s service) publish(ctx context.Context, tx *sql.Tx, o Order) error {
 	event, err := json.Marshal(o)
 	if err != nil {
 		return err
 	}
-	return s.deps.Producer.Send(ctx, &sarama.ProducerMessage{
-		Topic: topic,
-		Key:   sarama.StringEncoder(o.ID),
-		Value: sarama.ByteEncoder(event),
-	})
+	return s.Outbox.Add(ctx, tx, &sarama.ProducerMessage{Topic: topic, Key: sarama.StringEncoder(o.ID), Value: sarama.ByteEncoder(event)})
 }
 
-func subscribe(consumers *kafka.Consumers, s *Service) error {
-	return consumers.Add(kafka.Subscription{
-		Name:    "orders",
-		Topics:  []string{topic},
-		Handler: s.handleEvent,
-		Pool:    s.deps.Pool,
-	})
+func subscribe(consumers *kafka.Consumers, s service) error {
+	return consumers.Add(kafka.Subscription{Name: "orders", Topics: []string{topic}, Handler: s.handleEvent, Pool: s.Pool})
 }
 
-// handleEvent may run before Place has stored the order, and more than once.
-// If it returns an error, the event is tried again.
-func (s *Service) handleEvent(ctx context.Context, msg *sarama.ConsumerMessage) error {
+// handleEvent is called again after an error, and may be after a crash.
+func (s service) handleEvent(ctx context.Context, msg *sarama.ConsumerMessage) error {
 	var o Order
 	err := json.Unmarshal(msg.Value, &o)
 	if err == nil {
 		err = o.validate()
 	}
 	if err != nil {
-		// Place publishes nothing of the kind, and no retry would mend it.
-		slog.ErrorContext(ctx, "skipping an event that is not an order", "partition", msg.Partition, "offset", msg.Offset, "error", err)
-		return nil
+		return kafka.Permanent(err) // it goes to the dead-letter topic
 	}
-	o.Status = Pending
-	if err := s.deps.Store.add(ctx, o); err != nil {
+	return s.complete(ctx, o, msg)
+}
+
+// complete does the work outside the transaction, which would hold a connection for all that time.
+func (s service) complete(ctx context.Context, o Order, msg *sarama.ConsumerMessage) error {
+	if err := s.Work(ctx, o); err != nil {
 		return err
 	}
-	return s.complete(ctx, o)
+	return kafka.Once(s.Once, func(ctx context.Context, tx *sql.Tx, _ *sarama.ConsumerMessage) error {
+		if _, err := tx.ExecContext(ctx, `UPDATE orders SET status = $1 WHERE id = $2`, Completed, o.ID); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO completions (id, order_id, item) VALUES ($1, $2, $3)`, rand.Text(), o.ID, o.Item)
+		return err
+	})(ctx, msg)
 }

@@ -1,30 +1,43 @@
 package orders
 
 import (
+	"context"
+	"crypto/rand"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"time"
 )
 
-const maxBody = 1 << 16
+// patience is how long a request waits for the database, before its caller is told to try again.
+const patience = 2 * time.Second
 
-func addRoutes(mux *http.ServeMux, s *Service) {
-	mux.HandleFunc("POST /orders", s.handlePost)
-	mux.HandleFunc("GET /orders/{id}", s.handleGet)
+func addRoutes(mux *http.ServeMux, s service) {
+	mux.Handle("POST /orders", s.Once.HTTP(s.place))
+	mux.HandleFunc("GET /orders/{id}", s.show)
 }
 
-func (s *Service) handlePost(w http.ResponseWriter, r *http.Request) {
-	var body struct {
-		Item     string `json:"item"`
-		Quantity int    `json:"quantity"`
-	}
-	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&body); err != nil {
+// place stores an order and its event, both or neither, and once for each Idempotency-Key.
+// An order that has been accepted will be completed, even if the process is killed.
+func (s service) place(w http.ResponseWriter, r *http.Request, tx *sql.Tx) {
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	var o Order
+	if err := json.NewDecoder(r.Body).Decode(&o); err != nil {
 		replyError(w, r, fmt.Errorf("%w: %w", ErrInvalid, err))
 		return
 	}
-	o, err := s.Place(r.Context(), body.Item, body.Quantity)
+	o.ID, o.Status = rand.Text(), Pending
+	err := o.validate()
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `INSERT INTO orders (id, item, quantity, status) VALUES ($1, $2, $3, $4)`, o.ID, o.Item, o.Quantity, o.Status)
+	}
+	if err == nil {
+		err = s.publish(ctx, tx, o)
+	}
 	if err != nil {
 		replyError(w, r, err)
 		return
@@ -33,8 +46,10 @@ func (s *Service) handlePost(w http.ResponseWriter, r *http.Request) {
 	reply(w, http.StatusAccepted, o)
 }
 
-func (s *Service) handleGet(w http.ResponseWriter, r *http.Request) {
-	o, err := s.Get(r.Context(), r.PathValue("id"))
+func (s service) show(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	o, err := s.get(ctx, r.PathValue("id"))
 	if err != nil {
 		replyError(w, r, err)
 		return
@@ -43,13 +58,14 @@ func (s *Service) handleGet(w http.ResponseWriter, r *http.Request) {
 }
 
 func replyError(w http.ResponseWriter, r *http.Request, err error) {
-	status, message := http.StatusInternalServerError, "internal error"
+	status, message := http.StatusServiceUnavailable, "not executed; try again"
 	switch {
 	case errors.Is(err, ErrInvalid):
 		status, message = http.StatusBadRequest, err.Error()
 	case errors.Is(err, ErrNotFound):
 		status, message = http.StatusNotFound, err.Error()
 	default:
+		w.Header().Set("Retry-After", "1")
 		slog.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "error", err)
 	}
 	reply(w, status, map[string]string{"error": message})

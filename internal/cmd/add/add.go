@@ -163,7 +163,7 @@ func (j *job) added() string {
 		words = append(words, m.String())
 	}
 	if j.piece != nil {
-		words = append(words, strings.ToLower(j.piece.Example)+" "+j.name)
+		words = append(words, j.piece.Piece+" "+j.name)
 	}
 	return cmp.Or(strings.Join(words, ", "), "stages")
 }

@@ -21,7 +21,7 @@ func Command() *cobra.Command {
 		Short: "Add modules, or a piece of your own code, to any fx app",
 		Long: `Add modules to an fx app, with lifecycle.Module(), the library and their settings.
 Or write a piece of your own into internal/NAME: wired in, with a test, its settings,
-its lines in the drill file, and the module that it needs.
+its lines in the drill file, and the module that it needs. A migration is the next SQL file.
 If the app would not build afterwards, every file is put back.
 
 The modules are:

@@ -16,6 +16,7 @@ import (
 	"github.com/lastcall/lastcall/internal/catalog"
 	"github.com/lastcall/lastcall/internal/generate"
 	"github.com/lastcall/lastcall/internal/source/edit"
+	"github.com/lastcall/lastcall/internal/source/library"
 	"github.com/lastcall/lastcall/internal/source/settings"
 )
 
@@ -24,7 +25,7 @@ func (j *job) propose(ctx context.Context) error {
 	was, err := generate.ReadRecord(j.set.Dir)
 	if j.app.Dir() != j.set.Dir || errors.Is(err, fs.ErrNotExist) {
 		j.makeUpRecord()
-		err = nil
+		err = j.refuseLacking()
 	} else if err == nil {
 		j.generated, err = true, j.regenerate(was)
 	}
@@ -60,6 +61,18 @@ func (j *job) propose(ctx context.Context) error {
 		j.packages = append(j.packages, option.Package)
 	}
 	return j.app.Insert(j.set, append(options, own...), j.drivers(), j.hooks)
+}
+
+// refuseLacking refuses a module that the app could not be built with. Its owner chooses the database, and not this command.
+func (j *job) refuseLacking() error {
+	for _, m := range j.modules {
+		for _, need := range m.Needs {
+			if need.Required && !j.record.Has(need.Module) {
+				return fmt.Errorf("%s, and the app has none; add both, as in \"scaffold add %s %s\"", need.Why, need.Module, m.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // refuseClash refuses a module that would provide a type a second time.
@@ -108,7 +121,15 @@ func (j *job) beside(name string) string {
 
 // addOwnCode writes the piece or, in a service that still has its examples, those of the new modules.
 func (j *job) addOwnCode() (options []edit.Option, err error) {
+	if j.piece != nil && j.piece.Home != "" {
+		if dir := j.app.PackageThatCalls(library.Path(j.piece.Package) + "." + j.piece.Example); dir != "" {
+			return nil, j.addMigration(dir)
+		}
+	}
 	if j.piece != nil {
+		if j.piece.Name == "jobs" && !j.record.HasStore() {
+			j.notes = append(j.notes, `The app has no store for its replicas to agree through, so each of them runs the job. For one run in all, run "scaffold add sql" or "scaffold add redis", and delete every_replica.`)
+		}
 		option, err := j.addPiece(j.piece, j.name)
 		return []edit.Option{option}, err
 	}

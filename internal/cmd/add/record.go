@@ -19,6 +19,9 @@ func (j *job) makeUpRecord() {
 	path := j.app.Module()
 	j.record = generate.Record{Name: generate.NameOf(path), Module: path, Callers: callerkind.Push.Name}
 	j.record.With = catalog.Optional().Where(func(m *catalog.Module) bool { return j.has(m.Plain()) || slices.Contains(j.modules, m.Plain()) }).Names()
+	if sql := catalog.All.Named("sql"); !j.record.Has(sql.Name) && j.app.Provides(sql.Provides) != "" { // its own will do
+		j.record.With = append(j.record.With, sql.Name)
+	}
 }
 
 // regenerate gives a generated service what new would have written with the modules: the

@@ -64,6 +64,7 @@ If that fails or is interrupted, nothing is left behind.`,
 		}),
 	}
 
+	options.Fresh = true
 	others := catalog.Optional().Where(func(m *catalog.Module) bool { return !m.Default })
 	flags := cmd.Flags()
 	flags.SortFlags = false

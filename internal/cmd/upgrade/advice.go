@@ -47,9 +47,12 @@ func (j *job) settingsAdvice() (string, error) {
 			"Unless you have none, set shutdown.wait.max to %s and shutdown.timeout to %s, raise the grace period (%s), "+
 			`and run "scaffold graph --update". A stop still ends as soon as its callers have left.`, auto.Cache, auto.Max, auto.Timeout, auto.GraceAdvice()))
 	}
-	if j.uses(catalog.All.Named("nacos")) && get("nacos.namespace") == "" && j.hasEmptyNamespace() {
+	if j.uses(catalog.All.Named("nacos")) && get("nacos.namespace") == "" && j.copyLacks("lifecycle/callers.go") { // that release sent Nacos an empty namespace
 		advice = append(advice, "With no nacos.namespace, the service now uses public. On Alibaba's Nacos 2, services and clients of the release that "+
 			"it had are in a namespace with no name, and will not find it, nor it them. CHANGELOG.md in Lastcall's source says how to move.")
+	}
+	if j.uses(catalog.All.Named("jobs")) && j.copyLacks("modules/jobs/claim.go") {
+		advice = append(advice, j.jobsAdvice())
 	}
 	if j.generated() && get("shutdown.on_hangup") == "" {
 		advice = append(advice, "Set shutdown.on_hangup to true, so that a closed terminal is a graceful stop, or to false if the service uses SIGHUP itself.")
@@ -60,9 +63,8 @@ func (j *job) settingsAdvice() (string, error) {
 	return "\nTo change in " + settings.File + ":\n- " + strings.Join(advice, "\n- ") + "\n", nil
 }
 
-// hasEmptyNamespace reports whether the service's copy of the library is one
-// that sent Nacos an empty namespace. That release judged no callers either.
-func (j *job) hasEmptyNamespace() bool {
+// copyLacks reports whether the service's copy of the library is from before a file.
+func (j *job) copyLacks(file string) bool {
 	sums, _ := library.ReadSums(j.set.In(j.runtime.Dir)) // the library's upgrade reports a broken file
-	return j.runtime.Copy && len(sums) > 0 && sums["lifecycle/callers.go"] == ""
+	return j.runtime.Copy && len(sums) > 0 && sums[file] == ""
 }

@@ -5,6 +5,7 @@ import (
 	"go/constant"
 	"go/types"
 	"iter"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -174,4 +175,17 @@ func (a *App) Uses(pkg string) bool {
 		}
 	}
 	return false
+}
+
+// PackageThatCalls returns the directory of a package of the module in which the app calls a function, or "".
+func (a *App) PackageThatCalls(function string) (dir string) {
+	for n := range each[*ast.CallExpr](a.reached) {
+		if call := n.Node().(*ast.CallExpr); n.callee(call) == function && a.inModule(n) {
+			dir = n.pkg.Dir
+			if v, ok := n.object(call.Args[0]).(*types.Var); ok { // the files are embedded where that is declared
+				dir = filepath.Dir(a.fset.Position(v.Pos()).Filename)
+			}
+		}
+	}
+	return dir
 }

@@ -97,3 +97,16 @@ func TestAGeneratedServiceGetsWhatNewWouldWriteAndKeepsItsEdits(t *testing.T) {
 }
 
 func sortedLines(text string) string { return strings.Join(slices.Sorted(strings.Lines(text)), "") }
+
+func TestAddMigrationWritesTheNextFileAndTheServiceAppliesIt(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	dir := shell.NewService(t, "--blank", "--with", "http")
+	shell.Match(t, shell.Harmless(t, dir, "add migration accounts", 1), "scaffold add sql migrate")
+	shell.Run(t, dir, "add sql", 0)
+	shell.Run(t, dir, "add migration accounts", 0)
+	shell.Run(t, dir, "add migration refunds", 0)
+	shell.Match(t, shell.Read(t, dir, "internal/migrations/00001_accounts.sql"), `-- \+goose Up`)
+	shell.ReplaceIn(t, dir, "internal/migrations/00002_refunds.sql", "-- +goose Up", "-- +goose Up\nSELECT * FROM missing;")
+	shell.Match(t, shell.Start(t, shell.Command(dir, "go", "test", ".")).Exit(1), "00002_refunds.sql.*missing")
+}

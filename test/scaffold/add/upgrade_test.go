@@ -121,3 +121,12 @@ func TestUpgradeTellsAServiceWithAShortFixedSleepWhatToChange(t *testing.T) {
 	shell.ReplaceIn(t, dir, "lastcall.yaml", "min: 38s", "min: 36s")
 	shell.Match(t, shell.Harmless(t, dir, "upgrade", 0), "shutdown.wait.min and shutdown.wait.max to 38s")
 }
+
+func TestUpgradeNamesTheJobsThatNowRunOnOneReplica(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "orders")
+	shell.Succeed(t, shell.Command(shell.Checkout, shell.Scaffold, "new", dir, "--with", "jobs"))
+	shell.Must(t, os.Remove(filepath.Join(dir, "third_party/lastcall/modules/jobs/claim.go"))) // as in an earlier release's copy
+	shell.Match(t, shell.Run(t, dir, "upgrade", 0), "every_replica", `\w+ \(internal/example/job.go:\d+\)`)
+}

@@ -106,7 +106,7 @@ func TestDrillCatchesAnEarlyAcknowledgement(t *testing.T) {
 	t.Parallel()
 	dir := shell.NewService(t)
 	const file = "internal/orders/events.go"
-	shell.Write(t, dir, file, strings.Replace(shell.Read(t, dir, file), "return s.complete(ctx, o)", "go s.complete(context.WithoutCancel(ctx), o)\n\treturn nil", 1))
+	shell.Write(t, dir, file, strings.Replace(shell.Read(t, dir, file), "return s.complete(ctx, o, msg)", "go s.complete(context.WithoutCancel(ctx), o, msg)\n\treturn nil", 1))
 
 	r, kinds := drillResult(t, shell.WithEnv(drillCommand(dir, "--replicas 1 --restarts 2 --steady 5s --request-rate 0"), "LASTCALL_APP_WORK_TIME=3s", "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"), 1)
 	// The offsets, and the service's own reports, say that all is well.

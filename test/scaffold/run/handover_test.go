@@ -46,13 +46,26 @@ func TestTheExampleAsAProcess(t *testing.T) {
 		successor := shop.start()
 		target.Store(successor)
 		first.Exit(0)
-		shop.await("the successor's orders", "SELECT count(*) >= ? FROM completions", shop.count("SELECT count(*) FROM orders")+50)
+		shop.await("the successor's orders", "SELECT count(*) >= ? FROM completions", shop.count("SELECT count(*) FROM completions")+50)
 		stopLoad()
 
 		shop.expectEachOrderOnce(successor)
-		if n := shop.count("SELECT sum(repeats) FROM orders"); n != 0 {
+		if n := shop.count("SELECT sum(repeats) FROM lastcall_once"); n != 0 {
 			t.Errorf("%d events were delivered again", n)
 		}
+	})
+
+	t.Run("a full pool keeps no caller waiting, and what is no order is set aside", func(t *testing.T) {
+		shop := newShop(t, binary)
+		_, _, err := shop.producer.SendMessage(&sarama.ProducerMessage{Topic: "orders.placed", Value: sarama.StringEncoder("tea")})
+		shell.Must(t, err)
+		r := shop.start("LASTCALL_APP_WORK_TIME=1h", "LASTCALL_POOL_BIZ_CORE=1", "LASTCALL_POOL_BIZ_MAX=1", "LASTCALL_POOL_BIZ_QUEUE=0")
+		r.Until("the dead letter", func() bool { return shop.committed() == 1 })
+		r.Expect("dead.letter")
+		for n := range 50 {
+			shop.post(&http.Client{Timeout: time.Minute}, r.url, n)
+		}
+		r.Signal(syscall.SIGKILL)
 	})
 
 	t.Run("a closed terminal is a graceful stop", func(t *testing.T) {
@@ -89,7 +102,7 @@ func TestTheExampleAsAProcess(t *testing.T) {
 		}
 
 		shop.expectEachOrderOnce(shop.start("LASTCALL_APP_WORK_TIME=0s"))
-		if n := shop.count("SELECT sum(repeats) FROM orders"); n < 1 || n > done {
+		if n := shop.count("SELECT sum(repeats) FROM lastcall_once"); n < 1 || n > done {
 			t.Errorf("%d events were delivered again, want 1 to %d", n, done)
 		}
 	})
@@ -246,11 +259,11 @@ func (s *shop) expectEachOrderOnce(last *replica) {
 	last.Signal(syscall.SIGTERM)
 	last.Exit(0)
 	for item := range s.accepted.Range {
-		if n := s.count("SELECT count(*) FROM orders o JOIN completions c ON c.order_id = o.id WHERE item = ? AND status = 'completed'", item); n != 1 {
+		if n := s.count("SELECT count(*) FROM completions WHERE item = ?", item); n != 1 {
 			s.t.Errorf("order %s was completed %d times", item, n)
 		}
 	}
-	if n := s.count("SELECT count(*) FROM orders"); n != accepted {
-		s.t.Errorf("%d orders are stored, and %d were accepted", n, accepted)
+	if n := s.count("SELECT count(*) FROM completions"); n != accepted || s.count("SELECT count(*) FROM orders WHERE status <> 'completed'") > 0 {
+		s.t.Errorf("%d orders are completed, and %d were accepted; or one is still pending", n, accepted)
 	}
 }
