@@ -40,7 +40,7 @@ var (
 		Kubernetes,
 		Push,
 		{"ribbon", "Ribbon refreshes its list every 30s", 30, 30, 33, 0, 33, 60},
-		{"spring-cloud", "Spring Cloud LoadBalancer caches its list for 35s", 35, 35, 38, 0, 38, 65},
+		{"spring-cloud", "Spring Cloud LoadBalancer caches its list for 35s", 35, 35, 38, 0, 38, 70},
 	}
 )
 

@@ -181,7 +181,7 @@ func TestNewServicesPassTheCheck(t *testing.T) {
 		"--blank":                            "70s",
 		"--with grpc,sql --db sqlite":        "30s",
 		"--with redis,jobs --callers ribbon": "65s",
-		"--with " + strings.Join(catalog.Optional().Names(), ",") + " --db mysql --callers spring-cloud": "70s",
+		"--with " + strings.Join(catalog.Optional().Names(), ",") + " --db mysql --callers spring-cloud": "75s",
 	} {
 		dir := shell.NewService(t, strings.Fields(args)...)
 		shell.Match(t, shell.Run(t, dir, "graph stop-plan.json --check", 0), "^No findings")
