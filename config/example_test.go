@@ -31,3 +31,19 @@ func Example() {
 	}
 	// Output: {Currency:EUR Grace:30m0s APIKey:[redacted]}
 }
+
+type Limits struct {
+	OrdersPerMinute int `yaml:"orders_per_minute"`
+}
+
+func ExampleWatch() {
+	watched := fx.Options(
+		config.Watch("app.limits", Limits{OrdersPerMinute: 600}),
+		fx.Invoke(func(limits *config.Live[Limits]) {
+			fmt.Println(limits.Get().OrdersPerMinute) // call Get each time that you need it
+			limits.OnChange(func(now Limits) { fmt.Println("now", now.OrdersPerMinute) })
+		}),
+	)
+	fx.New(fx.NopLogger, config.Module(), watched)
+	// Output: 600
+}

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,22 +19,19 @@ const (
 	maxDepth    = 32
 )
 
-// readFile reads the named settings file, or the default one if there is one.
-func readFile(dir, named string) (layer, error) {
-	path := cmp.Or(named, defaultFile)
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
+// readFile reads one settings file.
+func readFile(path string) (layer, error) {
 	data, err := readBounded(path)
-	if named == "" && errors.Is(err, fs.ErrNotExist) {
-		return layer{}, nil
-	}
 	if err != nil {
 		return nil, fmt.Errorf("read settings: %w", err)
 	}
-	f := flattener{path: path, layer: layer{}}
+	return parseYAML(path, data)
+}
+
+func parseYAML(name string, data []byte) (layer, error) {
+	f := flattener{path: name, layer: layer{}}
 	if err := f.parse(data); err != nil {
-		return nil, fmt.Errorf("settings in %s: %w", path, err)
+		return nil, fmt.Errorf("settings in %s: %w", name, err)
 	}
 	return f.layer, nil
 }
@@ -96,6 +91,9 @@ func (f *flattener) flatten(prefix string, mapping *yaml.Node, depth int) ([]*en
 	}
 	var entries []*entry
 	for _, p := range pairs {
+		if depth == 0 && strings.HasPrefix(strings.ToLower(p.key.Value), "x-") { // a home for anchors, as in compose files
+			continue
+		}
 		e := &entry{key: prefix + p.key.Value, where: fmt.Sprintf("%s:%d", f.path, p.key.Line), node: p.value}
 		if p.value.Kind == yaml.MappingNode {
 			if e.children, err = f.flatten(e.key+".", p.value, depth+1); err != nil {

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -8,9 +10,11 @@ import (
 )
 
 const (
-	envPrefix    = "LASTCALL_"
-	fileVariable = envPrefix + "CONFIG"
-	planVariable = envPrefix + "PLAN" // the lifecycle writes its plan there, and starts nothing
+	envPrefix       = "LASTCALL_"
+	fileVariable    = envPrefix + "CONFIG"
+	profileVariable = envPrefix + "PROFILE"
+	planVariable    = envPrefix + "PLAN"           // the lifecycle writes its plan there, and starts nothing
+	printVariable   = envPrefix + "PRINT_SETTINGS" // the lifecycle prints the settings, and starts nothing
 )
 
 // A layer holds the settings of one source, by folded key.
@@ -37,7 +41,9 @@ func (l layer) add(e *entry) {
 }
 
 func (e *entry) use() {
-	e.used = true
+	if !e.used { // an update shares the entries of the files, and must only read them
+		e.used = true
+	}
 	for _, child := range e.children {
 		child.use()
 	}
@@ -56,13 +62,27 @@ func fold(key string) string {
 
 const fromEnvironment = "the environment"
 
+// Kubernetes gives a pod such variables for each Service of its namespace, and one may be named lastcall or lastcall-redis.
+var (
+	linkPort  = regexp.MustCompile(`^(.*_)PORT(_\d+_(TCP|UDP|SCTP))?=(tcp|udp|sctp)://`)
+	linkOther = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)_(PROTO|PORT|ADDR))$`)
+)
+
 func environment(vars []string) layer {
 	l := layer{}
 	for _, v := range vars {
 		name, text, _ := strings.Cut(v, "=")
-		if key, ok := strings.CutPrefix(name, envPrefix); ok && name != fileVariable && name != planVariable {
-			l.add(textEntry(key, text, fromEnvironment))
+		key, ours := strings.CutPrefix(name, envPrefix)
+		if !ours || slices.Contains([]string{fileVariable, profileVariable, planVariable, printVariable}, name) {
+			continue
 		}
+		port := linkPort.FindStringSubmatch(v)
+		if port != nil && slices.ContainsFunc(vars, func(v string) bool { return strings.HasPrefix(v, port[1]+"SERVICE_HOST=") }) {
+			continue
+		}
+		e := textEntry(key, text, fromEnvironment)
+		e.used = port != nil || linkOther.MatchString(name) // it may still be a setting, such as app.service_host
+		l.add(e)
 	}
 	return l
 }

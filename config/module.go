@@ -1,7 +1,8 @@
 // Package config fills structs from a service's settings.
 //
-// Each layer overrides the one before: the struct's defaults, lastcall.yaml
-// (or the file that LASTCALL_CONFIG names), the environment, [Set], [Adjust].
+// Each layer overrides the one before: the struct's defaults, lastcall.yaml (or the file
+// that LASTCALL_CONFIG names), the files of the profiles in LASTCALL_PROFILE, a [Remote]
+// such as Nacos, the environment, [Set], [Adjust].
 // The key shutdown.wait.min is LASTCALL_SHUTDOWN_WAIT_MIN in the environment.
 // A key that nothing reads is an error, so a typing mistake cannot pass for a
 // default.
@@ -75,16 +76,17 @@ func supply(o *override) fx.Option {
 type params struct {
 	fx.In
 	Overrides []*override `group:"lastcall.overrides"`
+	Remote    Remote      `optional:"true"`
 }
 
-// Load reads the settings file and the environment as an app that runs in dir
+// Load reads the settings files and the environment as an app that runs in dir
 // would. It is for tools and tests; an app takes its *Source from fx.
 func Load(dir string) (*Source, error) {
-	file, err := readFile(dir, os.Getenv(fileVariable))
-	if err != nil {
+	s := &Source{env: environment(os.Environ()), set: layer{}, planOnly: os.Getenv(planVariable) != ""}
+	if err := s.readFiles(dir); err != nil {
 		return nil, err
 	}
-	return &Source{layers: []layer{file, environment(os.Environ()), {}}, planOnly: os.Getenv(planVariable) != ""}, nil
+	return s, nil
 }
 
 func newSource(p params) (*Source, error) {
@@ -98,7 +100,10 @@ func newSource(p params) (*Source, error) {
 			s.adjustments = append(s.adjustments, adjustment{override: o})
 			continue
 		}
-		s.layers[2][fold(o.key)] = textEntry(o.key, o.text, "config.Set")
+		s.set[fold(o.key)] = textEntry(o.key, o.text, "config.Set")
+	}
+	if err := s.fetch(p.Remote); err != nil {
+		return nil, err
 	}
 	return s, nil
 }

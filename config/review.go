@@ -17,13 +17,15 @@ type Review struct {
 	Problems []error
 	// Unread are the keys of secrets whose files could not be read.
 	Unread []string
+	// Unasked names the [Remote] that the start would take further settings from, or is "".
+	Unasked string
 }
 
 // Review returns what has been let pass so far. It is empty unless LASTCALL_PLAN is set.
 func (s *Source) Review() Review {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Review{slices.Clone(s.review.Problems), slices.Clone(s.review.Unread)}
+	return Review{slices.Clone(s.review.Problems), slices.Clone(s.review.Unread), s.review.Unasked}
 }
 
 type notSet struct{ error }

@@ -12,12 +12,36 @@ import (
 // A Source is an app's settings. Modules read their sections from it while
 // the app is built, and it remembers which keys they read.
 type Source struct {
+	base     string // the path of the first file
+	profiles []string
+	unfound  []string // the profiles that have no file
+	reserved string   // the remote's own section
+	planOnly bool     // nothing will start, so credentials and addresses may be missing
+
+	updating sync.Mutex // held by Update, and guards latest
+	latest   []layer    // the remote's, as last accepted
+
 	mu          sync.Mutex
-	layers      []layer // weakest first
+	files       []layer
+	remote      []layer // as at the start
+	env, set    layer
 	adjustments []adjustment
 	known       []string // every key that Decode has looked for
-	planOnly    bool     // nothing will start, so credentials and addresses may be missing
+	sections    []*section
 	review      Review
+}
+
+// layers returns the weakest first.
+func (s *Source) layers() []layer { return slices.Concat(s.files, s.remote, []layer{s.env, s.set}) }
+
+// A section is one call of Decode.
+type section struct {
+	key      string
+	defaults reflect.Value     // a pointer to the struct, as it was before
+	settings []Setting         // what the app runs on
+	inputs   map[string]string // by key: the fingerprint of the entry behind each
+	// publish is nil unless the section is watched. It takes a pointer.
+	publish func(reflect.Value) error
 }
 
 type adjustment struct {
@@ -33,26 +57,38 @@ type adjustment struct {
 // With LASTCALL_PLAN set the app will not start, so Decode keeps what Validate says
 // for [Source.Review], and leaves a secret empty if its file cannot be read.
 func (s *Source) Decode(key string, into any) error {
+	_, err := s.decode(key, into)
+	return err
+}
+
+func (s *Source) decode(key string, into any) (*section, error) {
 	v := reflect.ValueOf(into)
 	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
-		return fmt.Errorf("settings %s: want a pointer to a struct, not %T", key, into)
+		return nil, fmt.Errorf("settings %s: want a pointer to a struct, not %T", key, into)
 	}
-	defaults := copyOf(v)
+	read := &section{key: key, defaults: copyOf(v)}
+	origins := map[string]*entry{}
 	s.mu.Lock()
-	err := s.decodeStruct(key, v.Elem())
+	err := s.decodeStruct(key, v.Elem(), origins)
 	s.mu.Unlock()
 	if err != nil {
-		return err
+		return nil, err
 	}
+	read.inputs = fingerprints(origins)
+	unadjusted := describe(key, v.Elem(), origins)
 	s.Apply(key, into)
+	read.settings = markAdjusted(describe(key, v.Elem(), origins), unadjusted)
+	s.mu.Lock()
+	s.sections = append(s.sections, read)
+	s.mu.Unlock()
 	switch err := validate(v); {
 	case err == nil:
 	case s.planOnly:
-		s.keep(key, err, v, defaults)
+		s.keep(key, err, v, read.defaults)
 	default: // A mistyped key is a likely reason for a value to be missing.
-		return errors.Join(fmt.Errorf("settings %s: %w", key, err), s.typos(key))
+		return nil, errors.Join(fmt.Errorf("settings %s: %w", key, err), s.typos(key))
 	}
-	return nil
+	return read, nil
 }
 
 func validate(section reflect.Value) error {
@@ -75,20 +111,21 @@ func (s *Source) Apply(key string, target any) {
 	}
 }
 
-func (s *Source) decodeStruct(prefix string, v reflect.Value) error {
+// decodeStruct notes in origins the entry that each key has its value from.
+func (s *Source) decodeStruct(prefix string, v reflect.Value, origins map[string]*entry) error {
 	var errs []error
 	for name, field := range fieldsOf(v) {
 		if key := prefix + "." + name; isSection(field.Type()) {
-			errs = append(errs, s.decodeStruct(key, field))
+			errs = append(errs, s.decodeStruct(key, field, origins))
 			s.reviewTLS(prefix, field)
 		} else {
-			errs = append(errs, s.decodeField(key, field))
+			errs = append(errs, s.decodeField(key, field, origins))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Source) decodeField(key string, field reflect.Value) error {
+func (s *Source) decodeField(key string, field reflect.Value, origins map[string]*entry) error {
 	s.known = append(s.known, key)
 	keys := []string{key}
 	if field.Type() == reflect.TypeFor[Secret]() {
@@ -96,7 +133,7 @@ func (s *Source) decodeField(key string, field reflect.Value) error {
 	}
 	var strongest *entry
 	var clash error
-	for _, l := range s.layers {
+	for _, l := range s.layers() {
 		found := l.take(keys, field.Kind() == reflect.String)
 		if len(found) > 1 {
 			clash = fmt.Errorf("setting %s is given twice, as %s and %s; keep one", key, found[1], found[0])
@@ -108,6 +145,7 @@ func (s *Source) decodeField(key string, field reflect.Value) error {
 	if strongest == nil || clash != nil {
 		return clash
 	}
+	origins[key] = strongest
 	var err error
 	if fold(strongest.key) == fold(key) {
 		err = decodeValue(strongest.node, strongest.text, field)

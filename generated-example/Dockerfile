@@ -10,7 +10,7 @@ RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /out/service /service
-COPY lastcall.yaml /lastcall.yaml
+COPY lastcall*.yaml /
 USER 65532:65532
 EXPOSE 8081 8080
 # The exec form: under a shell, the service would never get SIGTERM.

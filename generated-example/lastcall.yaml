@@ -14,8 +14,16 @@ shutdown:
     quiet: 1s # then until every caller has left, and been silent for this long,
     max: 38s # but no longer than this
 
+log:
+  level: info # or debug, warn or error
+  format: text # or json
+
 admin:
   addr: ":8081" # /livez, /readyz and /metrics
+
+telemetry:
+  # Traces are exported once OTEL_EXPORTER_OTLP_ENDPOINT is set, as in http://collector:4318.
+  service: "orders"
 
 http:
   addr: ":8080" # serves the *http.ServeMux, or the http.Handler that the app provides
@@ -24,6 +32,7 @@ nacos:
   addrs: ["127.0.0.1:8848"]
   service: "orders" # the name that callers look up
   # advertise_port: 8080 # needed for a server of the app's own
+  # config: {enabled: true} # lays the data id orders.yaml over this file
 
 pool:
   biz:

@@ -2,12 +2,11 @@
 package main
 
 import (
-	"log/slog"
-
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/admin"
 	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/modules/logging"
 	"github.com/lastcall/lastcall/modules/migrate"
 	"github.com/lastcall/lastcall/modules/nacos"
 	"github.com/lastcall/lastcall/modules/once"
@@ -15,9 +14,9 @@ import (
 	"github.com/lastcall/lastcall/modules/redis"
 	"github.com/lastcall/lastcall/modules/sqldb"
 	_ "github.com/lastcall/lastcall/modules/sqldb/postgres"
+	"github.com/lastcall/lastcall/modules/telemetry"
 	"github.com/lastcall/lastcall/modules/workerpool"
 	"go.uber.org/fx"
-	"go.uber.org/fx/fxevent"
 
 	"example.com/orders/internal/migrations"
 	"example.com/orders/internal/orders"
@@ -31,9 +30,10 @@ func main() {
 // order in which things stop.
 func options() fx.Option {
 	return fx.Options(
-		fx.WithLogger(fxLogger),
 		lifecycle.Module(),
+		logging.Module(),
 		admin.Module(),
+		telemetry.Module(),
 		httpserver.Module(),
 		nacos.Module(),
 		workerpool.Module("biz"),
@@ -46,11 +46,4 @@ func options() fx.Option {
 		migrations.Files,
 		orders.Module,
 	)
-}
-
-// fxLogger shows fx's errors, and its other events only at debug level.
-func fxLogger() fxevent.Logger {
-	logger := &fxevent.SlogLogger{Logger: slog.Default()}
-	logger.UseLogLevel(slog.LevelDebug)
-	return logger
 }

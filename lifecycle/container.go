@@ -29,9 +29,11 @@ type Container struct {
 	limits
 	prepare func() (*plan, error) // makePlan, once
 
-	state  atomic.Int32
-	plan   atomic.Pointer[plan]
-	report atomic.Pointer[Report]
+	startFailed atomic.Bool // the stop is a rollback, which logs one line unless it fails too
+	state       atomic.Int32
+	plan        atomic.Pointer[plan]
+	report      atomic.Pointer[Report]
+	stopBegan   atomic.Pointer[time.Time]
 
 	built     time.Time // the callers' clock counts from here
 	callers   callers.Table
@@ -131,7 +133,12 @@ func (c *Container) Deadline(step string) (deadline time.Time, ok bool) {
 // name or group. It is for a module that works with what an app happens to have.
 // Call those functions while the app is built, from a constructor or an fx.Invoke.
 func (c *Container) Provided() map[reflect.Type]func() (any, error) {
-	return wiring.Provided(c.shutdowner)
+	return c.ProvidedAs("")
+}
+
+// ProvidedAs is [Container.Provided] for what is tagged name:"NAME".
+func (c *Container) ProvidedAs(name string) map[reflect.Type]func() (any, error) {
+	return wiring.Provided(c.shutdowner, name)
 }
 
 // Report returns the report of the stop, if that is over.
@@ -140,4 +147,16 @@ func (c *Container) Report() (Report, bool) {
 		return *r, true
 	}
 	return Report{}, false
+}
+
+// ReportSoFar returns the report of the steps that have stopped, once the stop has
+// begun. It is for a Monitor step, whose turn comes before the report is complete.
+func (c *Container) ReportSoFar() (Report, bool) {
+	began := c.stopBegan.Load()
+	if began == nil {
+		return Report{}, false
+	}
+	r := &Report{Version: 1, Began: *began, Duration: time.Since(*began), Timeout: c.config.Timeout, Steps: c.plan.Load().stoppedSteps()}
+	_ = c.complete(r) // the report holds the same
+	return *r, true
 }

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 )
@@ -19,6 +20,18 @@ func (c *Container) exitWithPlan(path string) {
 		os.Exit(1)
 	}
 	fmt.Fprintf(os.Stderr, "wrote the plan to %s and started nothing, because %s is set\n", path, planVariable)
+	os.Exit(0)
+}
+
+// printVariable makes the start print the settings, and end the process.
+const printVariable = "LASTCALL_PRINT_SETTINGS"
+
+func (c *Container) exitWithSettings() {
+	if err := errors.Join(c.source.Print(os.Stdout), c.source.Check()); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	fmt.Fprintf(os.Stderr, "started nothing, because %s is set\n", printVariable)
 	os.Exit(0)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -122,7 +123,7 @@ func (c *Container) publish(r *Report, deadline time.Time) {
 		defer close(done)
 		err := errors.Join(r.writeSummary(c.config.Summary), r.write(c.config.Report))
 		shielded(func() {
-			r.log(c.Logger())
+			c.log(r)
 			if err != nil {
 				c.Logger().Error("cannot write shutdown.report or shutdown.summary", "error", err)
 			}
@@ -141,14 +142,22 @@ func (r *Report) write(path string) error {
 	return writeJSON(path, r)
 }
 
-func (r *Report) log(logger *slog.Logger) {
+// routineLevel is that of what a stop logs when all goes well.
+func (c *Container) routineLevel() slog.Level {
+	if c.startFailed.Load() {
+		return slog.LevelDebug
+	}
+	return slog.LevelInfo
+}
+
+func (c *Container) log(r *Report) {
 	record := func(clean bool, msg string, attrs ...slog.Attr) {
-		level := slog.LevelInfo
+		level := c.routineLevel()
 		if !clean {
 			level = slog.LevelError
 		}
 		attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.Equal(slog.StringValue("")) })
-		logger.LogAttrs(context.Background(), level, msg, attrs...)
+		c.Logger().LogAttrs(context.Background(), level, msg, attrs...)
 	}
 	for _, c := range r.Callers[:min(len(r.Callers), maxLogged)] {
 		record(c.State != CallerCalling, "waited for", slog.String("caller", c.String()), slog.String("state", string(c.State)),
@@ -163,6 +172,10 @@ func (r *Report) log(logger *slog.Logger) {
 			slog.Duration("start", s.Start.Round(time.Millisecond)), slog.Duration("duration", s.Duration.Round(time.Millisecond)),
 			slog.Int64("finished", s.Finished), slog.Int64("abandoned", s.Abandoned), slog.Int64("failed", s.Failed),
 			slog.String("error", s.Error), slog.String("note", s.Note), slog.String("at", source))
+	}
+	if c.startFailed.Load() {
+		record(false, strings.ReplaceAll(r.Error, "\n", "; "), slog.String("phase", "start"))
+		return
 	}
 	record(r.Clean(), "stopped", slog.String("cause", r.Cause), slog.Bool("clean", r.Clean()),
 		slog.Duration("duration", r.Duration.Round(time.Millisecond)), slog.String("error", r.Error))

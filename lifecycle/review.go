@@ -19,6 +19,7 @@ type review struct {
 	Problems []problem         // that would fail the start
 	Remarks  []string          // that would not
 	Unread   []string          // the keys of secrets whose files are not here
+	Unasked  string            // the server that the start would take further settings from
 	Files    map[string]string // the full path of each step's source
 }
 
@@ -31,7 +32,7 @@ type problem struct {
 func (c *Container) review() review {
 	p, _ := c.prepare()
 	settings := c.source.Review()
-	r := review{Remarks: c.remarks, Unread: settings.Unread, Files: map[string]string{}}
+	r := review{Remarks: c.remarks, Unread: settings.Unread, Unasked: settings.Unasked, Files: map[string]string{}}
 	add := func(step string, err error) {
 		if err == nil || errors.Is(err, fs.ErrNotExist) { // a file may exist only where the app is deployed
 			return

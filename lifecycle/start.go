@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -44,6 +45,9 @@ func (c *Container) start(fxCtx context.Context) error {
 	}
 	if path := os.Getenv(planVariable); path != "" {
 		c.exitWithPlan(path)
+	}
+	if wanted := strings.ToLower(os.Getenv(printVariable)); wanted != "" && wanted != "false" && wanted != "0" {
+		c.exitWithSettings()
 	}
 	began := time.Now()
 	p, err := c.prepare()
@@ -102,8 +106,17 @@ func (c *Container) start(fxCtx context.Context) error {
 	if only && errors.Is(err, errSignal) { // status 0 would say that the work is done
 		err = errors.New("a signal ended the program before its work was known to be done")
 	}
-	return c.rollBack(p, err, patience)
+	if err = c.rollBack(p, err, patience); err != nil {
+		return logged{err}
+	}
+	return nil
 }
+
+// logged is an error that the stop has logged, so that the logging module need not.
+type logged struct{ error }
+
+func (l logged) Unwrap() error { return l.error }
+func (logged) Logged() bool    { return true }
 
 // wanted reports whether a step has Only, and returns a test for those that are to start.
 func (c *Container) wanted(p *plan) (only bool, wanted func(*step) bool) {
@@ -176,6 +189,7 @@ func (c *Container) rollBack(p *plan, cause error, patience time.Duration) error
 	} else {
 		c.failure = errors.Join(cause, c.failure)
 	}
+	c.startFailed.Store(true)
 	c.mu.Unlock()
 	return c.runStop(context.Background(), patience)
 }

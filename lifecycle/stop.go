@@ -18,6 +18,7 @@ func (c *Container) runStop(ctx context.Context, patience time.Duration) error {
 	c.stopOnce.Do(func() {
 		r := c.newRun(ctx, patience)
 		r.countWorkSoFar()
+		c.stopBegan.Store(&r.began)
 		c.state.Store(int32(StateStopping))
 		close(c.stopping)
 		defer context.AfterFunc(ctx, c.hurryUp)() // the caller has stopped waiting
@@ -91,7 +92,9 @@ func (r *run) run() *Report {
 	announced := make(chan struct{})
 	go func() {
 		defer close(announced)
-		shielded(func() { r.Logger().Info("stopping", "timeout", r.deadline.Sub(r.began).Round(time.Millisecond)) })
+		shielded(func() {
+			r.Logger().Log(context.Background(), r.routineLevel(), "stopping", "timeout", r.deadline.Sub(r.began).Round(time.Millisecond))
+		})
 	}()
 	r.plan.graph.Walk(func(n int) {
 		if n >= len(r.plan.steps) || !r.mustStop(r.plan.steps[n]) {
@@ -110,22 +113,28 @@ func (r *run) run() *Report {
 		s.stopped.Store(&result)
 	})
 	report := &Report{Version: 1, Began: r.began, Duration: time.Since(r.began), Timeout: r.deadline.Sub(r.began), Callers: r.Callers()}
-	var results []*StepReport // pointers, since a stable sort moves each many times
-	for _, s := range r.plan.sorted {
-		if result := s.stopped.Load(); result != nil {
-			results = append(results, result)
-		}
-	}
-	slices.SortStableFunc(results, func(a, b *StepReport) int { return cmp.Compare(a.Start, b.Start) })
-	report.Steps = slices.Grow(report.Steps, len(results))
-	for _, result := range results {
-		report.Steps = append(report.Steps, *result)
-	}
+	report.Steps = r.plan.stoppedSteps()
 	select {
 	case <-announced:
 	case <-time.After(time.Until(r.end)):
 	}
 	return report
+}
+
+// stoppedSteps returns their results, in the order that they began to stop.
+func (p *plan) stoppedSteps() (steps []StepReport) {
+	var results []*StepReport // pointers, since a stable sort moves each many times
+	for _, s := range p.sorted {
+		if result := s.stopped.Load(); result != nil {
+			results = append(results, result)
+		}
+	}
+	slices.SortStableFunc(results, func(a, b *StepReport) int { return cmp.Compare(a.Start, b.Start) })
+	steps = slices.Grow(steps, len(results))
+	for _, result := range results {
+		steps = append(steps, *result)
+	}
+	return steps
 }
 
 // mustStop reports whether the step has started or still may.

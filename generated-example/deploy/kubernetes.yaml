@@ -11,6 +11,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: "orders"}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8081", prometheus.io/path: /metrics}
     spec:
       # shutdown.timeout (65s) and 5s. A preStop hook would count against it too.
       terminationGracePeriodSeconds: 70
@@ -26,6 +27,7 @@ spec:
             - {name: http, containerPort: 8080}
           env:
             - {name: LASTCALL_SHUTDOWN_SUMMARY, value: /dev/termination-log}
+            - {name: LASTCALL_LOG_FORMAT, value: json}
             - name: LASTCALL_NACOS_ADVERTISE_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             - {name: LASTCALL_NACOS_ADDRS, value: "nacos:8848"} # replace with yours
@@ -35,7 +37,7 @@ spec:
             - name: LASTCALL_SQL_PASSWORD
               valueFrom: {secretKeyRef: {name: "orders", key: sql-password}}
           startupProbe: # a little longer than startup.timeout
-            httpGet: {path: /readyz, port: admin}
+            httpGet: {path: /startz, port: admin}
             periodSeconds: 1
             failureThreshold: 70
           readinessProbe:

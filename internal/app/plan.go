@@ -30,6 +30,7 @@ const (
 type Options struct {
 	Args    []string      // for the program, such as its subcommand
 	Env     []string      // for the program, as NAME=value
+	Profile string        // LASTCALL_PROFILE, unless a deployment gives it
 	Timeout time.Duration // for the program; the build has none
 	Connect bool          // lets the program make connections
 	Log     io.Writer     // gets the build's progress
@@ -90,25 +91,35 @@ func withoutSettings(env []string) []string {
 // ofTheMachine matches the variables that say where things are on this machine, which a deployment's would get wrong.
 var ofTheMachine = regexp.MustCompile(`(?i)^(PATH|HOME|USER|LOGNAME|TMPDIR|TEMP|TMP|SYSTEMROOT|USERPROFILE|(DY)?LD_\w+|XDG_\w+)=`)
 
-// PlanWith returns the plan under further variables and, unless that is nil, the text of another settings file.
-func (in *Inspector) PlanWith(ctx context.Context, env []string, settings []byte) (result plan.Inspection, err error) {
+// PlanWith returns the plan under further variables and, unless they are nil, other
+// settings: the text of each profile's file, and under "" that of the base file.
+func (in *Inspector) PlanWith(ctx context.Context, env []string, settings map[string][]byte) (result plan.Inspection, err error) {
 	dir, err := os.MkdirTemp(in.scratch, ".run-")
 	if err != nil {
 		return result, err
 	}
 	file, fence := filepath.Join(dir, "plan.json"), filepath.Join(dir, "fence")
+	var profile []string
+	if in.Profile != "" {
+		profile = []string{config.Variable("profile") + "=" + in.Profile}
+	}
 	cmd := exec.Command(in.binary, in.Args...)
 	cmd.Dir = in.Home
 	cmd.Env = slices.Concat(
 		slices.DeleteFunc(withoutSettings(os.Environ()), func(v string) bool { return !in.shell && !ofTheMachine.MatchString(v) }),
-		slices.DeleteFunc(slices.Clone(env), ofTheMachine.MatchString), in.Env,
+		profile, slices.DeleteFunc(slices.Clone(env), ofTheMachine.MatchString), in.Env,
 		[]string{"PWD=" + in.Home, config.Variable("plan") + "=" + file, "SCAFFOLD_FENCE=" + fence})
 	if in.Connect {
 		cmd.Env = append(cmd.Env, "SCAFFOLD_FENCE_CONNECT=true")
 	}
-	if settings != nil {
-		cmd.Env = append(cmd.Env, config.Variable("config")+"="+filepath.Join(dir, "settings.yaml"))
-		err = os.WriteFile(filepath.Join(dir, "settings.yaml"), settings, 0o600)
+	for profile, text := range settings {
+		name := filepath.Join(dir, "lastcall.yaml")
+		if profile == "" {
+			cmd.Env = append(cmd.Env, config.Variable("config")+"="+name)
+		} else {
+			name = config.ProfileFile(name, profile)
+		}
+		err = cmp.Or(err, os.WriteFile(name, text, 0o600))
 	}
 	if err := cmp.Or(err, os.WriteFile(file+".review", []byte("{}"), 0o600)); err != nil { // an older library leaves it so
 		return result, err
@@ -161,13 +172,14 @@ func (in *Inspector) read(file string, attempts []plan.Attempt) (result plan.Ins
 	var review struct {
 		Problems        []plan.Problem
 		Remarks, Unread []string
+		Unasked         string
 		Files           map[string]string
 	}
 	data, err := os.ReadFile(file + ".review")
 	if err := cmp.Or(err, json.Unmarshal(data, &review)); err != nil {
 		return result, err
 	}
-	result = plan.Inspection{Problems: review.Problems, Remarks: review.Remarks, Unread: review.Unread, Places: map[string]string{}, Attempts: attempts}
+	result = plan.Inspection{Problems: review.Problems, Remarks: review.Remarks, Unread: review.Unread, Unasked: review.Unasked, Places: map[string]string{}, Attempts: attempts}
 	if result.Order, err = plan.Read(file); err != nil {
 		return result, err
 	}

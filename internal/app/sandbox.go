@@ -85,9 +85,17 @@ func (s *Sandbox) readSettings() error {
 	}
 	for _, m := range s.Modules() {
 		if m.Port.Number != 0 {
-			server := struct{ Addr string }{fmt.Sprint(":", m.Port.Number)}
+			server := struct {
+				Addr  string
+				Named map[string]any
+			}{Addr: fmt.Sprint(":", m.Port.Number)}
 			err = errors.Join(err, source.Decode(m.Section, &server))
 			s.Listeners[m.Section+".addr"] = server.Addr
+			for name := range server.Named {
+				var named struct{ Addr string }
+				err = errors.Join(err, source.Decode(m.Section+".named."+name, &named))
+				s.Listeners[m.Section+".named."+name+".addr"] = named.Addr
+			}
 		}
 		if m.Registry != nil {
 			var registry struct{ Service string }

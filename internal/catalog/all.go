@@ -10,13 +10,15 @@ import (
 // All is every module, in the order that a generated service lists them.
 var All = Modules{
 	{Name: "lifecycle", Package: "lifecycle", Section: "shutdown", Always: true},
+	{Name: "logging", Package: "modules/logging", Section: "log", Always: true},
 	{
 		Name: "admin", Package: "modules/admin", Section: "admin", Stage: lifecycle.Monitor, Always: true,
 		Port: Port{Number: 8081, Try: "curl http://%s/metrics"},
 	},
+	{Name: "telemetry", Package: "modules/telemetry", Section: "telemetry", Stage: lifecycle.Monitor, Default: true, InSample: true},
 	{
 		Name: "http", Package: "modules/httpserver", Section: "http", Stage: lifecycle.Server, Default: true,
-		Provides: "*net/http.ServeMux", Port: Port{Number: 8080, Service: 80, Try: "curl http://%s/"},
+		Named: "Named", Provides: "*net/http.ServeMux", Port: Port{Number: 8080, Service: 80, Try: "curl http://%s/"},
 		Example: "Route", Piece: "route",
 	},
 	{

@@ -48,7 +48,7 @@ type Module struct {
 	Piece string
 	// Home is the one package below internal that holds all its pieces, if they have none each.
 	Home string
-	// InSample marks one that is a default only because the sample is built on it.
+	// InSample marks one that is a default only because the sample has it.
 	InSample bool
 }
 

@@ -15,7 +15,8 @@ import (
 
 // A Service says what to look for, and where.
 type Service struct {
-	Dir string // absolute; "" if there are only Manifests
+	Profile string // for the targets that name none
+	Dir     string // absolute; "" if there are only Manifests
 	// Names are what it may be called, the most telling first.
 	Names []string
 	// Main is the directory of its main package within its module, or "" if that is not known.
@@ -73,6 +74,8 @@ type Target struct {
 	Opaque bool
 	// Settings is the settings file that it is given, if that is not the service's lastcall.yaml.
 	Settings *File
+	// Profiles are the files that it has for its profiles. It is nil if it names none.
+	Profiles map[string]*File
 
 	Signal, SignalPlace string // "" for SIGTERM
 	Entry               entry.Verdict

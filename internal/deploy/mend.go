@@ -193,8 +193,10 @@ func (m *mending) copySettings(prefix string, known bool) {
 
 // HasSettings reports whether the stage that runs the app may be given a file of that name:
 // by itself, or in a copy of everything.
-func (im *Image) HasSettings(name string) bool {
-	return slices.ContainsFunc(im.final.copies, func(c copying) bool {
+func (im *Image) HasSettings(name string) bool { return im.final.hasFile(name) }
+
+func (s *stage) hasFile(name string) bool {
+	return slices.ContainsFunc(s.copies, func(c copying) bool {
 		return slices.ContainsFunc(c.sources, func(source string) bool {
 			matches, _ := path.Match(path.Base(source), name)
 			return matches || c.stage == "" && path.Clean(source) == "."

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,9 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/internal/source/change"
-	"github.com/lastcall/lastcall/internal/source/settings"
 )
 
 // MaxFileSize is the most that is read of one file.
@@ -145,23 +142,4 @@ func (r *reader) script(s *stage, mounts map[string]*File, inside string) (text 
 		text = change.Plain(f.Data)
 	}
 	return text, strings.HasPrefix(text, "#!") || text != "" && path.Ext(inside) == ".sh"
-}
-
-// findSettings gives the target the settings file that it reads, if that is not the service's own.
-func (r *reader) findSettings(t *Target, s *stage, mounts map[string]*File) {
-	variable := config.Variable("config")
-	named, isNamed := t.Env[variable]
-	delete(t.Env, variable)
-	inside := cmp.Or(named.Value, settings.File)
-	mounted := slices.ContainsFunc(slices.Collect(maps.Keys(mounts)), func(mount string) bool { return mount == path.Dir(inside) || path.Base(mount) == path.Base(inside) })
-	if !isNamed && !mounted {
-		return
-	}
-	if _, hidden := mounts[path.Dir(inside)]; !named.Unknown && (!hidden || mounts[inside] != nil) {
-		t.Settings = r.source(s, mounts, inside)
-	}
-	if t.Settings == nil {
-		t.Opaque = true
-		r.note(cmp.Or(named.Place, t.Place), "Keep that file, or its ConfigMap, with the manifests.", "The settings in %s cannot be seen, so those in %s were checked.", inside, settings.File)
-	}
 }

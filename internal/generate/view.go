@@ -52,6 +52,23 @@ func (v view) Package() string { return packageOf(v.Piece) }
 // HasExample reports whether the instance is one that comes with an example.
 func (v view) HasExample() bool { return v.Sample == Examples && v.Of == v.Of.Plain() }
 
+// Port is where the instance listens. Named ones count up from 8180, in the order that they were added.
+func (v view) Port() int {
+	if v.Of.As == "" {
+		return v.Of.Port.Number
+	}
+	others := slices.DeleteFunc(slices.Clone(v.Named), func(word string) bool { return word == v.Of.String() || !strings.HasPrefix(word, v.Of.Name+":") })
+	return v.Of.Port.Number + 100 + len(others)
+}
+
+// Tagged reads on from what a named instance takes.
+func (v view) Tagged() string {
+	if v.Of.As == "" {
+		return ""
+	}
+	return ", with the tag name:" + strconv.Quote(v.Of.As)
+}
+
 // Variable returns the environment variable of one of the instance's settings.
 func (v view) Variable(key string) string { return variable(append(v.Of.Key(), key)...) }
 

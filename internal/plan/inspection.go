@@ -10,6 +10,8 @@ type Inspection struct {
 	Remarks  []string
 	// Unread are the keys of secrets whose files are not here.
 	Unread []string
+	// Unasked names the server that the start would take further settings from, or is "".
+	Unasked string
 	// Places are those of the steps in the app's own code, by name, from its home.
 	Places   map[string]string
 	Attempts []Attempt

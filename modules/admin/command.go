@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -11,11 +12,12 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/modules/internal/action"
 )
 
 const commandTimeout = 30 * time.Second
 
-// command serves a route that changes state.
+// command serves a route that changes state, or shows the settings.
 func command(token config.Secret, run func(ctx context.Context, name string) (done string, err error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
@@ -31,7 +33,10 @@ func command(token config.Secret, run func(ctx context.Context, name string) (do
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), commandTimeout)
 		defer cancel()
 		done, err := run(ctx, r.PathValue("name"))
-		if err != nil {
+		if _, invalid := errors.AsType[action.Invalid](err); invalid {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		} else if err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}

@@ -2,9 +2,11 @@ package admin_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net/http"
+	"sync/atomic"
 
 	"go.uber.org/fx"
 
@@ -29,4 +31,18 @@ func Example() {
 		log.Fatal(err)
 	}
 	// Output: 200 OK
+}
+
+func ExampleChecks() {
+	var warm atomic.Bool
+	check := fx.Invoke(func(checks *admin.Checks) error {
+		return checks.Add("prices", func(context.Context) error {
+			if !warm.Load() {
+				return errors.New("the price list has not been loaded")
+			}
+			return nil
+		})
+	})
+	fmt.Println(fx.New(fx.NopLogger, lifecycle.Module(), admin.Module(), check).Err())
+	// Output: <nil>
 }

@@ -1,20 +1,22 @@
 package admin
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/lastcall/lastcall/lifecycle"
-	"github.com/lastcall/lastcall/modules/internal/metric"
 )
 
 var (
 	stateDesc     = prometheus.NewDesc("lastcall_state", "1 for the state that the service is in.", []string{"state"}, nil)
 	withdrawnDesc = prometheus.NewDesc("lastcall_withdrawn", "1 once the service is withdrawn, by hand or by the stop.", nil, nil)
+	uncleanDesc   = prometheus.NewDesc("lastcall_stop_unclean", "1 once something in the stop has failed, or been forced or abandoned.", nil, nil)
 	runningDesc   = stepDesc("lastcall_work_running", "Requests, tasks or messages in flight.")
 	queuedDesc    = stepDesc("lastcall_work_queued", "Tasks or messages that are waiting their turn.")
 	finishedDesc  = stepDesc("lastcall_work_finished_total", "Work that has ended well.")
@@ -29,20 +31,27 @@ func stepDesc(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, []string{"step", "stage"}, nil)
 }
 
-func metricsHandler(c *lifecycle.Container, app prometheus.Gatherer, sources []metric.Source) http.Handler {
-	// A registry for each app, so that a process can hold several.
-	own := prometheus.NewRegistry()
-	own.MustRegister(collector{c, sources})
-	return promhttp.HandlerFor(prometheus.Gatherers{own, app}, promhttp.HandlerOpts{
+// metricsHandler leaves out a metric of ours whose name the app has taken.
+func metricsHandler(c *lifecycle.Container, app prometheus.Gatherer, own *registry) http.Handler {
+	own.MustRegister(collector{c, own})
+	both := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		theirs, theirErr := app.Gather()
+		ours, err := own.Gather()
+		ours = slices.DeleteFunc(ours, func(f *dto.MetricFamily) bool {
+			return slices.ContainsFunc(theirs, func(t *dto.MetricFamily) bool { return t.GetName() == f.GetName() })
+		})
+		return append(ours, theirs...), errors.Join(err, theirErr)
+	})
+	return promhttp.HandlerFor(both, promhttp.HandlerOpts{
 		ErrorLog:      slog.NewLogLogger(c.Logger().Handler(), slog.LevelWarn),
 		ErrorHandling: promhttp.ContinueOnError,
 	})
 }
 
-// A collector reads the steps at each scrape, so work pays nothing for metrics.
+// A collector reads the steps at each scrape, so work pays nothing for these.
 type collector struct {
 	container *lifecycle.Container
-	sources   []metric.Source
+	registry  *registry
 }
 
 // Describe sends nothing, since the steps are not known before the start.
@@ -54,22 +63,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- flag(stateDesc, state == now, state.String())
 	}
 	out <- flag(withdrawnDesc, c.container.Withdrawn())
-	for _, source := range c.sources {
-		for _, s := range source() {
-			kind := prometheus.GaugeValue
-			if strings.HasSuffix(s.Name, "_total") {
-				kind = prometheus.CounterValue
-			}
-			out <- prometheus.MustNewConstMetric(prometheus.NewDesc(s.Name, s.Help, nil, s.Labels), kind, s.Value)
-		}
-	}
+	out <- flag(uncleanDesc, isUnclean(c.container))
+	c.registry.samples(out)
 	for _, s := range c.container.Steps() {
 		send := func(desc *prometheus.Desc, kind prometheus.ValueType, value float64) {
-			m, err := prometheus.NewConstMetric(desc, kind, value, s.Name, string(s.Stage))
-			if err != nil {
-				m = prometheus.NewInvalidMetric(desc, err)
-			}
-			out <- m
+			out <- constant(desc, kind, value, s.Name, string(s.Stage))
 		}
 		if s.Counts {
 			send(runningDesc, prometheus.GaugeValue, float64(s.Work.Running))
@@ -89,9 +87,12 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func flag(desc *prometheus.Desc, set bool, labels ...string) prometheus.Metric {
-	value := 0.0
+	return constant(desc, prometheus.GaugeValue, oneIf(set), labels...)
+}
+
+func oneIf(set bool) float64 {
 	if set {
-		value = 1
+		return 1
 	}
-	return prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	return 0
 }

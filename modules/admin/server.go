@@ -15,13 +15,14 @@ import (
 type server struct {
 	container *lifecycle.Container
 	config    Config
+	scrapes   *scrapes
 	http      *http.Server
 	listener  net.Listener
 	served    chan struct{}
 }
 
-func newServer(c *lifecycle.Container, cfg Config, routes http.Handler) *server {
-	return &server{container: c, config: cfg, served: make(chan struct{}), http: &http.Server{
+func newServer(c *lifecycle.Container, cfg Config, scrapes *scrapes, routes http.Handler) *server {
+	return &server{container: c, config: cfg, scrapes: scrapes, served: make(chan struct{}), http: &http.Server{
 		Handler:     routes,
 		ReadTimeout: 10 * time.Second,
 		IdleTimeout: 2 * time.Minute,
@@ -56,8 +57,13 @@ func (s *server) serve() {
 
 func (s *server) addr() net.Addr { return s.listener.Addr() }
 
-// stop does not drain: no probe, scrape or profile is worth delaying the exit.
-func (s *server) stop(context.Context) error {
+// stop drains only the scrape that tells of an unclean stop: no probe or profile is worth delaying the exit.
+func (s *server) stop(ctx context.Context) error {
+	if s.scrapes.await(ctx) {
+		ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+		defer cancel()
+		_ = s.http.Shutdown(ctx) // Close ends the rest
+	}
 	err := s.http.Close()
 	<-s.served
 	return err

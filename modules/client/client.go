@@ -14,6 +14,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/modules/inflight"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 	"github.com/lastcall/lastcall/modules/registry"
 )
 
@@ -45,11 +46,12 @@ type client struct {
 	http        *http.Client
 	transport   *http.Transport
 	dialOptions []grpc.DialOption
-	rpc         *rpc   // nil unless the app takes the gRPC connection
-	unsubscribe func() // set by start
+	watching    []grpc.DialOption // for metrics and traces
+	rpc         *rpc              // nil unless the app takes the gRPC connection
+	unsubscribe func()            // set by start
 }
 
-func newClient(name string, src *config.Source, registries []registry.Registry) (c *client, err error) {
+func newClient(name string, src *config.Source, registries []registry.Registry, w watchers.In) (c *client, err error) {
 	c = &client{
 		name: name, key: "client." + name, calls: inflight.New(), unsubscribe: func() {},
 		cfg: Config{Service: name, Retries: 2, ConnectTimeout: 2 * time.Second},
@@ -62,7 +64,7 @@ func newClient(name string, src *config.Source, registries []registry.Registry) 
 	}
 	c.roster.warmup = c.cfg.Warmup
 	c.forced, c.cancel = context.WithCancel(context.Background())
-	c.transport, c.http = newTransport(c.cfg), &http.Client{Transport: c}
+	c.transport, c.http = newTransport(c.cfg), &http.Client{Transport: c.observe(w)}
 	src.Apply(c.key, c.transport)
 	src.Apply(c.key, c.http)
 	src.Apply(c.key, &c.dialOptions)

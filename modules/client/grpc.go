@@ -52,7 +52,7 @@ func (c *client) dial() (_ *grpc.ClientConn, err error) {
 		grpc.WithNoProxy(),
 		grpc.WithIdleTimeout(0),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: c.cfg.ConnectTimeout}),
-	}, c.dialOptions, []grpc.DialOption{ // last, so that the app's interceptors see one call and not each attempt
+	}, c.watching, c.dialOptions, []grpc.DialOption{ // last, so that the app's interceptors see one call and not each attempt
 		grpc.WithChainUnaryInterceptor(c.unary),
 		grpc.WithChainStreamInterceptor(c.stream),
 	})...)

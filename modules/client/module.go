@@ -20,6 +20,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 	"github.com/lastcall/lastcall/modules/registry"
 )
 
@@ -33,8 +34,8 @@ func Module(name string) fx.Option {
 		return fx.Error(fmt.Errorf("client: %q cannot name a client; use letters, digits, '_' and '-', and give the service's name in its settings", name))
 	}
 	tag := `name:"` + name + `"`
-	build := func(c *lifecycle.Container, src *config.Source, all registry.All) (*client, error) {
-		cl, err := newClient(name, src, all.Registries)
+	build := func(c *lifecycle.Container, src *config.Source, all registry.All, w watchers.In) (*client, error) {
+		cl, err := newClient(name, src, all.Registries, w)
 		if err != nil {
 			return nil, err
 		}

@@ -43,8 +43,9 @@ const (
 
 // Stack is a set of running backends. It is safe for concurrent use.
 type Stack struct {
-	settings map[string]string
-	closers  []func() error
+	settings  map[string]string
+	listeners []string // the settings of named servers' addresses
+	closers   []func() error
 
 	closeOnce sync.Once
 	closeErr  error
@@ -106,6 +107,9 @@ func (s *Stack) serviceSettings() map[string]string {
 	settings["http.addr"] = "127.0.0.1:0"
 	settings["grpc.addr"] = "127.0.0.1:0"
 	settings["admin.addr"] = "127.0.0.1:0"
+	for _, key := range s.listeners {
+		settings[key] = "127.0.0.1:0"
+	}
 	for key := range s.settings {
 		if section, isKafka := strings.CutSuffix(key, ".brokers"); isKafka && os.Getenv(Kafka.Variable()) != "" {
 			settings[section+".create_topics"] = "true"
@@ -114,8 +118,8 @@ func (s *Stack) serviceSettings() map[string]string {
 	return settings
 }
 
-// Option applies Settings to an app, and sets http.addr, grpc.addr and
-// admin.addr to 127.0.0.1:0. A later config.Set wins over it.
+// Option applies Settings to an app, and sets the addresses of its own
+// servers to 127.0.0.1:0. A later config.Set wins over it.
 func (s *Stack) Option() fx.Option {
 	settings := s.serviceSettings()
 	var opts []fx.Option

@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -14,7 +15,9 @@ import (
 
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/inflight"
+	"github.com/lastcall/lastcall/modules/internal/metric"
 	"github.com/lastcall/lastcall/modules/internal/pace"
+	"github.com/lastcall/lastcall/modules/internal/rpcwatch"
 	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
@@ -31,6 +34,7 @@ type calls struct {
 	container *lifecycle.Container
 	listener  *listener
 	arrived   func(lifecycle.Caller)
+	record    rpcwatch.Record // nil without metrics
 	meter     pace.Meter
 	turn      atomic.Uint32
 	gate      *inflight.Gate
@@ -44,6 +48,9 @@ func newCalls(c *lifecycle.Container, l *listener) *calls {
 }
 
 func (c *calls) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (reply any, err error) {
+	if c.record != nil {
+		defer func(began time.Time) { c.record("", info.FullMethod, began, err) }(time.Now())
+	}
 	err = c.serve(ctx, info.FullMethod, func(ctx context.Context) (err error) {
 		reply, err = next(ctx, req)
 		return err
@@ -51,7 +58,14 @@ func (c *calls) unary(ctx context.Context, req any, info *grpc.UnaryServerInfo, 
 	return reply, err
 }
 
-func (c *calls) stream(service any, ss grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+func (c *calls) stream(service any, ss grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) (err error) {
+	if c.record != nil {
+		method := info.FullMethod
+		if service == nil { // for a grpc.UnknownServiceHandler, under any name that the caller likes
+			method = metric.Other
+		}
+		defer func(began time.Time) { c.record("", method, began, err) }(time.Now())
+	}
 	return c.serve(ss.Context(), info.FullMethod, func(ctx context.Context) error {
 		if !wire.IsStandard(info.FullMethod) {
 			return next(service, stream{ss, ctx})

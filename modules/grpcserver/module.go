@@ -16,6 +16,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
 
 const name = "grpc" // of the step, and of the settings' section
@@ -54,12 +55,12 @@ type params struct {
 	Options   []grpc.ServerOption `optional:"true"`
 }
 
-func provide(p params) (*grpc.Server, error) {
+func provide(p params, w watchers.In) (*grpc.Server, error) {
 	cfg := Config{Addr: ":9090"}
 	if err := p.Source.Decode(name, &cfg); err != nil {
 		return nil, err
 	}
-	s := newServer(p.Container, cfg, p.Options)
+	s := newServer(p.Container, cfg, p.Options, w)
 	p.Container.Append(lifecycle.Hook{
 		Name:        name,
 		Stage:       lifecycle.Server,

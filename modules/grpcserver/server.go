@@ -13,9 +13,12 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/stats"
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/rpcwatch"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
 
 type server struct {
@@ -27,7 +30,7 @@ type server struct {
 	tls       *tls.Config // set by start
 }
 
-func newServer(c *lifecycle.Container, cfg Config, own []grpc.ServerOption) *server {
+func newServer(c *lifecycle.Container, cfg Config, own []grpc.ServerOption, w watchers.In) *server {
 	l := &listener{open: map[net.Addr]*conn{}}
 	s := &server{container: c, cfg: cfg, listener: l, calls: newCalls(c, l)}
 	creds := insecure.NewCredentials()
@@ -37,6 +40,10 @@ func newServer(c *lifecycle.Container, cfg Config, own []grpc.ServerOption) *ser
 	}
 	options := []grpc.ServerOption{
 		grpc.Creds(framing{creds}), grpc.ChainUnaryInterceptor(s.calls.unary), grpc.ChainStreamInterceptor(s.calls.stream),
+	}
+	s.calls.record = rpcwatch.Timer(w.Metrics, "server")
+	if w.Tracer != nil {
+		options = append(options, grpc.StatsHandler(w.Tracer.GRPCServer().(stats.Handler)))
 	}
 	s.grpc = grpc.NewServer(append(options, own...)...)
 	return s

@@ -10,7 +10,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
-// Config is the "http" section of the settings. The timeouts are those of
+// Config is the section http, or http.named.NAME. The timeouts are those of
 // http.Server.
 type Config struct {
 	Addr              string        `yaml:"addr"`
@@ -36,6 +36,9 @@ func defaultConfig() Config {
 
 // Validate reports settings that cannot work.
 func (c Config) Validate() error {
+	if c.Addr == "" {
+		return fmt.Errorf(`addr %w; write it as ":8080" or "127.0.0.1:8080"`, config.ErrNotSet)
+	}
 	if _, _, err := net.SplitHostPort(c.Addr); err != nil {
 		return fmt.Errorf(`addr is %q; write it as ":8080" or "127.0.0.1:8080"`, c.Addr)
 	}

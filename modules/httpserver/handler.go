@@ -32,8 +32,8 @@ type handler struct {
 	meter      pace.Meter
 }
 
-func newHandler(c *lifecycle.Container, next http.Handler, probePaths []string) *handler {
-	return &handler{next: next, container: c, arrived: c.WatchCallers(name), probePaths: probePaths, requests: inflight.New()}
+func newHandler(c *lifecycle.Container, step string, next http.Handler, probePaths []string) *handler {
+	return &handler{next: next, container: c, arrived: c.WatchCallers(step), probePaths: probePaths, requests: inflight.New()}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -11,34 +11,62 @@ package httpserver
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
+	"regexp"
 
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
-
-const name = "http" // of the step, and of the settings' section
 
 // Module provides a [*http.ServeMux] and serves it. If the app provides an
 // [http.Handler], or one router of another type such as *gin.Engine or
 // chi.Router, it serves that instead. Its section and its step are "http".
-func Module() fx.Option {
-	return fx.Module(name,
+func Module() fx.Option { return module(names{step: "http", section: "http"}) }
+
+var validName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]*$`)
+
+// Named is [Module] for a further server. Its mux, and any handler or router for it, are tagged
+// name:"NAME". Its section is http.named.NAME, which inherits nothing from http and needs an
+// addr. Its step is "http.NAME".
+func Named(name string) fx.Option {
+	if !validName.MatchString(name) {
+		return fx.Error(fmt.Errorf("httpserver: %q cannot name a server; use letters, digits, '_' and '-'", name))
+	}
+	return module(names{name: name, step: "http." + name, section: "http.named." + name})
+}
+
+// names are those of one server. name is "" for that of Module.
+type names struct{ name, step, section string }
+
+func module(n names) fx.Option {
+	tag := fmt.Sprintf("name:%q", n.name)
+	type served struct {
+		mux     *http.ServeMux
+		handler http.Handler
+	}
+	gather := func(mux *http.ServeMux, handler http.Handler) served { return served{mux, handler} }
+	return fx.Module(n.step,
 		need.Lifecycle("httpserver"),
-		fx.Provide(http.NewServeMux),
-		fx.Invoke(install),
+		fx.Provide(fx.Annotate(http.NewServeMux, fx.ResultTags(tag))),
+		fx.Provide(fx.Private, fx.Annotate(gather, fx.ParamTags(tag, tag+` optional:"true"`))),
+		fx.Invoke(func(c *lifecycle.Container, src *config.Source, w watchers.In, s served) error {
+			return install(params{n, c, src, w, s.mux, s.handler})
+		}),
 	)
 }
 
 type params struct {
-	fx.In
+	names
 	Container *lifecycle.Container
 	Source    *config.Source
+	Watchers  watchers.In
 	Mux       *http.ServeMux
-	Handler   http.Handler `optional:"true"`
+	Handler   http.Handler // nil unless the app provides one
 }
 
 func install(p params) error {
@@ -46,12 +74,12 @@ func install(p params) error {
 	if err != nil {
 		return err
 	}
-	s, err := newServer(p.Container, p.Source, routes)
+	s, err := newServer(p, routes)
 	if err != nil {
 		return err
 	}
 	p.Container.Append(lifecycle.Hook{
-		Name:        name,
+		Name:        p.step,
 		Stage:       lifecycle.Server,
 		Independent: true,
 		OnStart:     s.start,

@@ -15,15 +15,17 @@ type routes struct {
 	mux    *http.ServeMux
 	names  []string     // the types of the app's routers
 	router http.Handler // if there is just one
+	name   string       // of a named server
+	table  table        // the routes of a router that does not set a request's Pattern
 }
 
 func findRoutes(p params) (*routes, error) {
 	if p.Handler != nil {
-		return &routes{chosen: p.Handler}, nil
+		return &routes{chosen: p.Handler, mux: p.Mux}, nil
 	}
-	r := &routes{chosen: p.Mux, mux: p.Mux}
+	r := &routes{chosen: p.Mux, mux: p.Mux, name: p.name}
 	var build func() (any, error)
-	for typ, builder := range p.Container.Provided() {
+	for typ, builder := range p.Container.ProvidedAs(p.name) {
 		if typ != reflect.TypeOf(p.Mux) && isRouter(typ) {
 			r.names, build = append(r.names, typ.String()), builder
 		}
@@ -64,6 +66,8 @@ func (r *routes) handler() http.Handler {
 func (r *routes) choose() error {
 	const cure = "provide the one to serve as an http.Handler"
 	switch {
+	case len(r.names) == 0 && r.name != "" && reflect.ValueOf(r.mux).Elem().IsZero():
+		return fmt.Errorf(`the server %s has no routes; add them to the *http.ServeMux tagged name:%[1]q, or provide a router with that tag`, r.name)
 	case len(r.names) == 0:
 	case !reflect.ValueOf(r.mux).Elem().IsZero():
 		if !hasSubtree(r.mux) {

@@ -13,6 +13,7 @@ import (
 )
 
 type server struct {
+	names
 	container *lifecycle.Container
 	routes    *routes
 	tls       config.TLS
@@ -27,12 +28,15 @@ type server struct {
 	served   chan struct{}      // closed when the last connection has been accepted
 }
 
-func newServer(c *lifecycle.Container, src *config.Source, routes *routes) (*server, error) {
-	cfg := defaultConfig()
-	if err := src.Decode(name, &cfg); err != nil {
+func newServer(p params, routes *routes) (*server, error) {
+	c, src, cfg := p.Container, p.Source, defaultConfig()
+	if p.name != "" {
+		cfg.Addr = ""
+	}
+	if err := src.Decode(p.section, &cfg); err != nil {
 		return nil, err
 	}
-	s := &server{container: c, routes: routes, tls: cfg.TLS, stopping: make(chan struct{}), served: make(chan struct{})}
+	s := &server{names: p.names, container: c, routes: routes, tls: cfg.TLS, stopping: make(chan struct{}), served: make(chan struct{})}
 	s.http = &http.Server{
 		Addr:              cfg.Addr,
 		Handler:           routes.handler(),
@@ -46,11 +50,11 @@ func newServer(c *lifecycle.Container, src *config.Source, routes *routes) (*ser
 	s.http.Protocols.SetHTTP1(true)
 	s.http.Protocols.SetHTTP2(true)
 	s.http.Protocols.SetUnencryptedHTTP2(true)
-	src.Apply(name, s.http)
+	src.Apply(p.section, s.http)
 	if s.http.TLSConfig != nil && cfg.TLS != (config.TLS{}) {
-		return nil, errors.New("TLS is set both in http.tls and by config.Adjust; keep one")
+		return nil, fmt.Errorf("TLS is set both in %s.tls and by config.Adjust; keep one", p.section)
 	}
-	s.handler = newHandler(c, s.http.Handler, cfg.ProbePaths)
+	s.handler = newHandler(c, p.step, observed(p, routes, s.http.Handler, cfg.ProbePaths), cfg.ProbePaths)
 	s.http.Handler = s.handler
 	return s, nil
 }
@@ -59,6 +63,7 @@ func (s *server) start(ctx context.Context) (err error) {
 	if err := s.routes.choose(); err != nil {
 		return err
 	}
+	s.routes.learn()
 	if s.http.TLSConfig == nil {
 		if s.http.TLSConfig, err = s.tls.Server(); err != nil {
 			return err
@@ -66,12 +71,12 @@ func (s *server) start(ctx context.Context) (err error) {
 	}
 	tcp, err := new(net.ListenConfig).Listen(ctx, "tcp", s.http.Addr)
 	if err != nil {
-		return fmt.Errorf("%w; the setting is http.addr", err)
+		return fmt.Errorf("%w; the setting is %s.addr", err, s.section)
 	}
 	s.listener = newListener(tcp.(*net.TCPListener))
 	s.attach()
 	s.secure = s.http.TLSConfig != nil
-	s.container.Logger().Info("serving HTTP", "addr", tcp.Addr().String(), "tls", s.secure)
+	s.container.Logger().Info("serving HTTP", "addr", tcp.Addr().String(), "tls", s.secure, "step", s.step)
 	go s.serve()
 	return nil
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/metric"
 	"github.com/lastcall/lastcall/modules/internal/need"
 	"github.com/lastcall/lastcall/modules/internal/tables"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
 
 // Module provides *[Scheduler]. Replicas agree on who runs a job through the app's SQL or Redis.
@@ -38,8 +40,8 @@ type params struct {
 	DB        *sql.DB        `optional:"true"`
 }
 
-func newScheduler(p params) *Scheduler {
-	s := &Scheduler{container: p.Container, source: p.Source, known: &known{map[string]claim.Source{}, map[string]*runner{}}}
+func newScheduler(p params, w watchers.In) *Scheduler {
+	s := &Scheduler{tracer: w.Tracer, container: p.Container, source: p.Source, known: &known{map[string]claim.Source{}, map[string]*runner{}}}
 	if p.DB != nil { // the app's own
 		s.stores["sql"] = claim.InSQL("sql", p.DB)
 	}
@@ -70,6 +72,7 @@ type Job struct {
 type Scheduler struct {
 	container *lifecycle.Container
 	source    *config.Source
+	tracer    tracing.Tracer // nil without telemetry
 	*known
 }
 
@@ -103,7 +106,13 @@ func (s *Scheduler) Add(job Job) error {
 	if !cfg.Enabled {
 		return nil
 	}
-	r := newRunner(job.Run, cfg, next, s.container.Stopping(), s.container.Logger().With("step", step))
+	run := job.Run
+	if s.tracer != nil {
+		run = func(ctx context.Context) error {
+			return tracing.Run(ctx, s.tracer, tracing.Span{Name: step, Kind: tracing.Internal}, job.Run)
+		}
+	}
+	r := newRunner(run, cfg, next, s.container.Stopping(), s.container.Logger().With("step", step))
 	store, lack := s.storeFor(step, cfg)
 	s.runners[step] = r
 	s.container.Append(lifecycle.Hook{

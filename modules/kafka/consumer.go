@@ -30,6 +30,7 @@ type consumer struct {
 	log         *slog.Logger
 	deadLetters *Producer // nil without a dead-letter topic
 
+	figures       *figures // nil without metrics
 	evidence      evidence
 	fetchWarnings throttle
 	redriving     sync.Mutex
@@ -82,6 +83,9 @@ func (c *consumer) start(ctx context.Context) error {
 		c.result = m.run()
 	}()
 	go c.watchProgress()
+	if c.figures != nil {
+		go c.watchEnds()
+	}
 
 	if err := c.awaitAcceptance(ctx); err != nil {
 		over, cancel := context.WithCancel(ctx)

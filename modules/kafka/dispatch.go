@@ -141,6 +141,9 @@ func (p *partition) failed(ctx context.Context, d *delivery, cause error) error 
 		return err
 	}
 	p.c.evidence.setAside(&d.failures)
+	if p.c.figures != nil {
+		p.c.figures.deadLetters[p.topic].Add(1)
+	}
 	p.c.log.Error("kafka message was dead-lettered", "topic", p.topic, "partition", p.id, "offset", d.offset,
 		"dead_letter_topic", p.c.cfg.DeadLetterTopic, "because", why, "error", cause)
 	return nil

@@ -22,6 +22,7 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/action"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
 
 // Module provides *[Consumers] and *[Producer], set up by the section kafka.
@@ -49,9 +50,10 @@ func module(step, section, tag string) fx.Option {
 	)
 }
 
-func provideProducer(c *lifecycle.Container, s *settings) *Producer {
+func provideProducer(c *lifecycle.Container, s *settings, w watchers.In) *Producer {
 	step := s.step + ".producer"
 	p := newProducer(s, c.Logger().With("step", step), func() (time.Time, bool) { return c.Deadline(step) })
+	p.tracer = w.Tracer
 	c.Append(lifecycle.Hook{
 		Name:        step,
 		Stage:       lifecycle.Client,
@@ -63,8 +65,8 @@ func provideProducer(c *lifecycle.Container, s *settings) *Producer {
 	return p
 }
 
-func provideConsumers(c *lifecycle.Container, src *config.Source, s *settings) *Consumers {
-	return &Consumers{container: c, source: src, settings: s, all: map[string]*consumer{}}
+func provideConsumers(c *lifecycle.Container, src *config.Source, s *settings, w watchers.In) *Consumers {
+	return &Consumers{container: c, source: src, settings: s, watchers: w, all: map[string]*consumer{}}
 }
 
 func redriveAction(cs *Consumers) action.Action {

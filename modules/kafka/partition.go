@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -56,8 +57,10 @@ type partition struct {
 	wake    chan struct{} // tells dispatch that a message is ready, or that there is room
 	drained chan struct{} // closed during the drain, once no handler is running
 
-	topicID      sarama.Uuid // zero if the brokers give none
-	refusedSince time.Time   // by the pool; only dispatch uses it
+	topicID      sarama.Uuid  // zero if the brokers give none
+	end          atomic.Int64 // one past its latest message, when last asked; -1 until then
+	stalled      atomic.Int64 // for how long it has stood still
+	refusedSince time.Time    // by the pool; only dispatch uses it
 
 	mu         sync.Mutex // guards all below, and the deliveries
 	progress   *finished.Tracker
@@ -83,6 +86,7 @@ func newPartition(c *consumer, at place, found finished.Mark) *partition {
 		place: at, c: c, topicID: c.cluster.View().Topics[at.topic].ID, wake: make(chan struct{}, 1), drained: make(chan struct{}),
 		progress: finished.Resume(found), committed: found, lastOfKey: map[string]*delivery{},
 	}
+	p.end.Store(-1)
 	p.live, p.endLive = context.WithCancel(c.running)
 	p.handlers, p.abort = context.WithCancelCause(lifecycle.WithStopping(c.forced, p.live.Done()))
 	context.AfterFunc(p.handlers, p.endLive)

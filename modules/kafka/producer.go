@@ -15,6 +15,8 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/kafkatrace"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
 	"github.com/lastcall/lastcall/modules/kafka/internal/cluster"
 )
 
@@ -36,6 +38,7 @@ type Producer struct {
 	settings *settings
 	conf     *sarama.Config
 	log      *slog.Logger
+	tracer   tracing.Tracer // nil without telemetry
 	// deadline is when the step will be forced, once the service is stopping.
 	deadline func() (time.Time, bool)
 
@@ -80,7 +83,9 @@ func newProducer(s *settings, log *slog.Logger, deadline func() (time.Time, bool
 // Send waits until the brokers have acknowledged msg, and then sets its Partition
 // and Offset. After an error that is not a broker's refusal, msg may still be sent.
 func (p *Producer) Send(ctx context.Context, msg *sarama.ProducerMessage) error {
-	return p.send(ctx, msg, &record{})
+	return kafkatrace.Produce(ctx, p.tracer, "send", msg, p.Check, func(ctx context.Context, msg *sarama.ProducerMessage) error {
+		return p.send(ctx, msg, &record{})
+	})
 }
 
 func (p *Producer) send(ctx context.Context, msg *sarama.ProducerMessage, r *record) error {
@@ -105,7 +110,9 @@ func (p *Producer) send(ctx context.Context, msg *sarama.ProducerMessage, r *rec
 // the buffer is full. The stop flushes the buffer. A message that cannot be sent is
 // logged, counted as abandoned, and named in the stop's report.
 func (p *Producer) Enqueue(ctx context.Context, msg *sarama.ProducerMessage) error {
-	return p.take(ctx, msg, &record{})
+	return kafkatrace.Produce(ctx, p.tracer, "create", msg, p.Check, func(ctx context.Context, msg *sarama.ProducerMessage) error {
+		return p.take(ctx, msg, &record{})
+	})
 }
 
 // take fills r from msg, and queues it.

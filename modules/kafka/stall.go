@@ -43,10 +43,13 @@ func (c *consumer) watchProgress() {
 		for _, p := range c.holding() {
 			h, reason := p.holdUp()
 			if reason == "" {
+				p.stalled.Store(0)
 				continue
 			}
 			seen[h] = cmp.Or(since[h], now)
-			if age := now.Sub(seen[h]); age > longest {
+			age := now.Sub(seen[h])
+			p.stalled.Store(int64(age.Truncate(time.Second)))
+			if age > longest {
 				longest, why = age, reason
 			}
 		}

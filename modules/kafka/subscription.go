@@ -11,6 +11,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
 
 // A Handler does the work for one message, and returns nil once that work is
@@ -51,6 +52,7 @@ type Consumers struct {
 	container *lifecycle.Container
 	source    *config.Source
 	settings  *settings
+	watchers  watchers.In
 
 	mu  sync.Mutex
 	all map[string]*consumer
@@ -86,6 +88,7 @@ func (cs *Consumers) Add(sub Subscription) error {
 	if c.cfg.DeadLetterTopic != "" {
 		c.deadLetters = newProducer(s, c.log, func() (time.Time, bool) { return cs.container.Deadline(step) })
 	}
+	c.observe(step, cs.watchers)
 	cs.all[sub.Name] = c
 	cs.container.Append(lifecycle.Hook{
 		Name:        step,

@@ -56,6 +56,9 @@ type Config struct {
 	AdvertiseIP string `yaml:"advertise_ip"`
 	// AdvertisePort, unless 0, replaces the port that the server listens on.
 	AdvertisePort uint16 `yaml:"advertise_port"`
+
+	// Settings says which of the service's settings are kept in Nacos.
+	Settings SettingsConfig `yaml:"config"`
 }
 
 const maxWeight = 10000
@@ -70,6 +73,7 @@ func defaults() Config {
 		Group:       constant.DEFAULT_GROUP,
 		Cluster:     "DEFAULT",
 		Weight:      1,
+		Settings:    SettingsConfig{Group: constant.DEFAULT_GROUP, Extension: "yaml"},
 	}
 }
 
@@ -92,7 +96,7 @@ func (c Config) Validate() error {
 		return errors.New("timeout and stop_timeout must be more than 0")
 	}
 	_, err := c.servers()
-	return errors.Join(err, registry.CheckIP(c.AdvertiseIP))
+	return errors.Join(err, registry.CheckIP(c.AdvertiseIP), c.validateSettings())
 }
 
 // service gives the full name of a service. Over gRPC Nacos takes the namespace

@@ -8,6 +8,8 @@
 // never registers again, while the server goes on serving callers that have not
 // noticed yet.
 //
+// With nacos.config.enabled, Nacos is also a source of the app's settings, which the step "nacos.config" follows.
+//
 // The settings are in [Config]. To change the SDK's model.Instance before it
 // is registered, use config.Adjust with the key "nacos". Its Ip and Port are
 // empty then, unless set, and are filled in at the start if they still are.
@@ -22,6 +24,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	_ "github.com/lastcall/lastcall/modules/internal/rpcwatch" // gRPC logs with the app
 	"github.com/lastcall/lastcall/modules/registry"
 )
 
@@ -31,7 +34,9 @@ const name = "nacos"
 // Module adds the step "nacos" to an app. The app needs a server, such as
 // httpserver.Module, and the setting nacos.service.
 func Module() fx.Option {
-	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration), fx.Invoke(install))
+	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration),
+		fx.Provide(func() *remote { return new(remote) }, func(r *remote) config.Remote { return r }),
+		fx.Invoke(install, followSettings))
 }
 
 func install(c *lifecycle.Container, r *registration) {

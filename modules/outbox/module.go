@@ -17,6 +17,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/metric"
 	"github.com/lastcall/lastcall/modules/internal/need"
 	"github.com/lastcall/lastcall/modules/internal/tables"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 	"github.com/lastcall/lastcall/modules/kafka"
 )
 
@@ -61,8 +62,8 @@ func readConfig(src *config.Source) (Config, error) {
 	return cfg, err
 }
 
-func newOutbox(c *lifecycle.Container, cfg Config, db *sql.DB, producer *kafka.Producer) *Outbox {
-	o := &Outbox{producer: producer, commits: newCommits()}
+func newOutbox(c *lifecycle.Container, cfg Config, db *sql.DB, producer *kafka.Producer, w watchers.In) *Outbox {
+	o := &Outbox{producer: producer, tracer: w.Tracer, commits: newCommits()}
 	r := newRelay(cfg, producer, o.commits, c.Logger().With("step", name))
 	o.relay = r
 	c.Append(lifecycle.Hook{

@@ -2,19 +2,24 @@ package outbox
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/IBM/sarama"
 
+	"github.com/lastcall/lastcall/modules/internal/kafkatrace"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
 	"github.com/lastcall/lastcall/modules/kafka"
 )
 
 // An Outbox takes messages. It is safe for concurrent use.
 type Outbox struct {
 	producer *kafka.Producer
+	tracer   tracing.Tracer // nil without telemetry
 	commits  *commits
 	relay    *relay
 	store    atomic.Pointer[store] // set at the start
@@ -40,13 +45,21 @@ func (o *Outbox) Add(ctx context.Context, tx Tx, msg *sarama.ProducerMessage) er
 	case msg == nil:
 		return errors.New("outbox: the message is nil")
 	}
-	r, err := rowOf(msg)
-	if err == nil {
-		err = o.producer.Check(r.msg)
+	fits := func(msg *sarama.ProducerMessage) error {
+		named := *msg
+		named.Headers = append(slices.Clip(msg.Headers), sarama.RecordHeader{Key: []byte(kafka.IDHeader), Value: []byte(rand.Text())})
+		return o.producer.Check(&named)
 	}
-	if err == nil {
-		err = s.insert(ctx, tx, r)
-	}
+	err := kafkatrace.Produce(ctx, o.tracer, "create", msg, fits, func(ctx context.Context, msg *sarama.ProducerMessage) error {
+		r, err := rowOf(msg)
+		if err == nil {
+			err = o.producer.Check(r.msg)
+		}
+		if err == nil {
+			err = s.insert(ctx, tx, r)
+		}
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("outbox: %w", err)
 	}

@@ -17,7 +17,9 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/claim"
+	"github.com/lastcall/lastcall/modules/internal/metric"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
 
 // Module provides a [redis.UniversalClient] set up by the section redis. Its step is "redis".
@@ -33,10 +35,13 @@ func Named(name string) fx.Option {
 }
 
 func module(step, key, tag string) fx.Option {
-	provide := func(c *lifecycle.Container, src *config.Source) (redis.UniversalClient, error) {
-		s, err := newStore(src, key, c.Logger())
+	provide := func(c *lifecycle.Container, src *config.Source, w watchers.In) (redis.UniversalClient, error) {
+		s, err := newStore(src, key, c.Logger(), w.Tracer)
 		if err != nil {
 			return nil, err
+		}
+		if w.Metrics != nil {
+			w.Metrics.Add(func() []metric.Sample { return s.samples(step) })
 		}
 		c.Append(lifecycle.Hook{
 			Name:        step,

@@ -12,9 +12,9 @@ import (
 
 // newClient builds a client that repeats only what is safe to repeat. go-redis
 // would repeat any command, so its retries are turned off, and a repeater
-// makes the MaxRetries that opts asks for. The hook first sees a command once,
+// makes the MaxRetries that opts asks for. The first hooks see a command once,
 // however many attempts it takes.
-func newClient(opts redis.UniversalOptions, first redis.Hook) redis.UniversalClient {
+func newClient(opts redis.UniversalOptions, first ...redis.Hook) redis.UniversalClient {
 	retries := opts.MaxRetries
 	if opts.MasterName != "" && (opts.IsClusterMode || opts.RouteByLatency || opts.RouteRandomly) {
 		retries = 0 // Here go-redis takes MaxRetries for MaxRedirects, and the nodes make none.
@@ -22,7 +22,9 @@ func newClient(opts redis.UniversalOptions, first redis.Hook) redis.UniversalCli
 		opts.MaxRetries = -1
 	}
 	client := redis.NewUniversalClient(&opts)
-	client.AddHook(first)
+	for _, hook := range first {
+		client.AddHook(hook)
+	}
 	switch client := client.(type) {
 	case *redis.Client:
 		client.AddHook(repeater{cmp.Or(retries, defaultRetries), client.Options()})

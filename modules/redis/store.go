@@ -13,6 +13,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/modules/internal/probe"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
 )
 
 // store starts and stops one client.
@@ -26,7 +27,7 @@ type store struct {
 	unusable error // why the settings lead to no server; it fails the start
 }
 
-func newStore(src *config.Source, key string, log *slog.Logger) (*store, error) {
+func newStore(src *config.Source, key string, log *slog.Logger, tracer tracing.Tracer) (*store, error) {
 	cfg := defaults()
 	if err := src.Decode(key, &cfg); err != nil {
 		return nil, err
@@ -45,7 +46,11 @@ func newStore(src *config.Source, key string, log *slog.Logger) (*store, error) 
 	s.dialer = newDialer(opts)
 	opts.Dialer = s.dialer.dial
 	s.usage = &usage{onUse: s.dialer.open}
-	s.client = newClient(*opts, s.usage)
+	hooks := []redis.Hook{s.usage}
+	if tracer != nil {
+		hooks = append(hooks, spans{tracer})
+	}
+	s.client = newClient(*opts, hooks...)
 	s.usage.pools = s.client.PoolStats
 	if cluster, ok := s.client.(*redis.ClusterClient); ok {
 		cluster.OnNewNode(func(node *redis.Client) { node.AddHook(&s.usage.upkeep) })

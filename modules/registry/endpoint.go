@@ -13,8 +13,8 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 )
 
-// grpcStep is that of the grpcserver module.
-const grpcStep = "grpc"
+// The steps of the grpcserver and httpserver modules.
+const grpcStep, httpStep = "grpc", "http"
 
 // An Endpoint is where callers reach this instance.
 type Endpoint struct {
@@ -92,6 +92,8 @@ func choose(servers map[string]net.Addr, section, chosen string) (string, error)
 		return chosen, nil
 	case chosen != "":
 		return "", fmt.Errorf("%s.server is %q, but the servers are: %s", section, chosen, strings.Join(names, ", "))
+	case slices.Contains(names, httpStep) && !slices.ContainsFunc(telling, func(name string) bool { return !strings.HasPrefix(name+".", httpStep+".") }):
+		return httpStep, nil // the others are its named ones
 	case len(telling) > 1:
 		return "", fmt.Errorf("there are several servers to announce; set %s.server to one of: %s", section, strings.Join(names, ", "))
 	}

@@ -10,11 +10,12 @@ import (
 	"slices"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
 	"github.com/lastcall/lastcall/modules/sqldb/internal/drivers"
 )
 
 // parse hands the settings to the driver that they name. It connects to nothing.
-func parse(src *config.Source, key string, cfg Config, log *slog.Logger) (drivers.Database, error) {
+func parse(src *config.Source, key string, cfg Config, log *slog.Logger, tracer tracing.Tracer) (drivers.Database, error) {
 	// An Adjust that is never applied fails the start. One written for
 	// PostgreSQL must not do so when development swaps in SQLite, nor hide a
 	// missing DSN, so those that find no real struct get a blank one.
@@ -46,6 +47,7 @@ func parse(src *config.Source, key string, cfg Config, log *slog.Logger) (driver
 		Password: string(cfg.Password),
 		TLS:      tlsConfig,
 		Log:      log,
+		Tracer:   tracer,
 		Adjust: func(target any) {
 			adjusted = cfg.Driver
 			src.Apply(key, target)

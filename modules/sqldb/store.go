@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/metric"
 	"github.com/lastcall/lastcall/modules/internal/probe"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
 )
 
 // store starts and stops one pool of connections.
@@ -20,17 +23,22 @@ type store struct {
 	unusable error // why the settings lead to no database; it fails the start
 }
 
-func newStore(src *config.Source, key string, log *slog.Logger) (*store, error) {
+func newStore(src *config.Source, key string, log *slog.Logger, tracer tracing.Tracer) (*store, error) {
 	cfg := defaults()
 	if err := src.Decode(key, &cfg); err != nil {
 		return nil, err
 	}
-	database, err := parse(src, key, cfg, log)
+	database, err := parse(src, key, cfg, log, tracer)
 	if err != nil {
 		return &store{db: sql.OpenDB(failing{err}), unusable: err}, nil
 	}
 
-	db := sql.OpenDB(database.Connector)
+	var db *sql.DB
+	if tracer == nil || database.Traced {
+		db = sql.OpenDB(database.Connector)
+	} else {
+		db = tracer.OpenDB(database.Connector, cfg.Driver)
+	}
 	db.SetMaxOpenConns(cfg.MaxOpen)
 	db.SetMaxIdleConns(cfg.MaxOpen) // The default of 2 reconnects all the time under load.
 	db.SetConnMaxIdleTime(cfg.MaxIdleTime)
@@ -70,4 +78,12 @@ func (s *store) stop(ctx context.Context) error {
 
 func (s *store) work() lifecycle.Work {
 	return lifecycle.Work{Running: int64(s.db.Stats().InUse)}
+}
+
+func (s *store) samples(step string) []metric.Sample {
+	stats := s.db.Stats()
+	return slices.Concat(metric.Pool(step, stats.InUse, stats.Idle), metric.Waits(step, stats.WaitCount, stats.WaitDuration), []metric.Sample{{
+		Name: "db_client_connection_max", Help: "The most connections that may be open.",
+		Labels: map[string]string{metric.PoolLabel: step}, Value: float64(stats.MaxOpenConnections),
+	}})
 }

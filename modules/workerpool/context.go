@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lastcall/lastcall/modules/internal/pace"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
 )
 
 // poolKey finds the pool whose stop waits for the task that a context belongs to.
@@ -40,4 +41,11 @@ func (p *Pool) contextFor(submitter context.Context) context.Context {
 		}
 	}
 	return &taskContext{p.ctx, submitter}
+}
+
+// traced gives a task a span, which begins when it leaves the queue.
+func (p *Pool) traced(task func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		return tracing.Run(ctx, p.tracer, tracing.Span{Name: p.step, Kind: tracing.Internal}, task)
+	}
 }

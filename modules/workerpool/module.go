@@ -12,6 +12,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/need"
+	"github.com/lastcall/lastcall/modules/internal/watchers"
 )
 
 var validName = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_-]*$`)
@@ -23,12 +24,13 @@ func Module(name string) fx.Option {
 		return fx.Error(fmt.Errorf("workerpool: %q cannot name a pool; use letters, digits, '_' and '-'", name))
 	}
 	step, tag := "pool."+name, fmt.Sprintf("name:%q", name)
-	provide := func(c *lifecycle.Container, src *config.Source) (*Pool, error) {
+	provide := func(c *lifecycle.Container, src *config.Source, w watchers.In) (*Pool, error) {
 		cfg := defaultConfig()
 		if err := src.Decode(step, &cfg); err != nil {
 			return nil, err
 		}
 		p := newPool(cfg, c.Logger().With("step", step), c.Stopping(), func() (time.Time, bool) { return c.Deadline(step) })
+		p.step, p.tracer = step, w.Tracer
 		c.Append(lifecycle.Hook{
 			Name:        step,
 			Stage:       lifecycle.Worker,

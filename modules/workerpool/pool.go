@@ -12,6 +12,7 @@ import (
 
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/internal/pace"
+	"github.com/lastcall/lastcall/modules/internal/tracing"
 )
 
 // Errors from [Pool.Submit]. The task has not run, and will not.
@@ -35,6 +36,8 @@ const (
 // A Pool runs tasks. It is safe for concurrent use.
 type Pool struct {
 	config Config
+	step   string
+	tracer tracing.Tracer // nil without telemetry
 	log    *slog.Logger
 	ctx    context.Context // under every task's; cancelled only by force
 	cancel context.CancelFunc
@@ -98,6 +101,9 @@ func newPool(cfg Config, log *slog.Logger, stopping <-chan struct{}, deadline fu
 func (p *Pool) Submit(ctx context.Context, task func(context.Context) error) error {
 	if task == nil {
 		return errors.New("workerpool: the task is nil")
+	}
+	if p.tracer != nil && p.tracer.Within(ctx) {
+		task = p.traced(task)
 	}
 	j := job{ctx: p.contextFor(ctx), task: task}
 	p.mu.Lock()

@@ -6,8 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"log"
+	"log/slog"
 	"net"
 	"net/netip"
 	"strings"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/lastcall/lastcall/modules/internal/liblog"
 )
 
 // A session is one ZooKeeper session. The library moves it between servers,
@@ -42,7 +43,7 @@ func connect(ctx context.Context, cfg Config, use func(*session) error) (s *sess
 	}
 	s.usable, s.retire = context.WithCancelCause(context.Background())
 	s.Conn, _, err = zk.Connect(cfg.Addrs, cfg.SessionTimeout,
-		zk.WithDialer(s.dial), zk.WithHostProvider(new(hosts)), zk.WithEventCallback(s.observe), zk.WithLogger(log.New(io.Discard, "", 0)))
+		zk.WithDialer(s.dial), zk.WithHostProvider(new(hosts)), zk.WithEventCallback(s.observe), zk.WithLogger(liblog.Printer{Library: "zookeeper", Level: slog.LevelDebug}))
 	if err != nil {
 		return nil, err
 	}

@@ -65,25 +65,35 @@ func (s *server) slice(callers callers) slice {
 }
 
 type contender struct {
-	name                     string
-	server                   *server
-	callers                  callers
-	last                     slice
-	rate, cpu, extra, actual samples
+	name                               string
+	start                              func() (_ *server, metricsAddr string)
+	server                             *server
+	callers                            callers
+	last                               slice
+	rate, cpu, extra, actual, resident samples
 }
 
 // http compares each contender with bare net/http. A second bare server shows the noise.
 func (b *bench) http() {
 	var all []*contender
 	for _, subject := range append([]string{"bare", "lastcall"}, peers...) {
-		all = append(all, &contender{name: subject})
+		all = append(all, b.plain(subject))
 	}
+	b.compare(all)
+}
+
+func (b *bench) plain(subject string) *contender {
+	return &contender{name: subject, start: func() (*server, string) { return b.serve(subject, nil), "" }}
+}
+
+// compare holds the others against the first.
+func (b *bench) compare(all []*contender) {
 	for range *rounds {
 		b.httpRound(all)
 	}
-	header("Against bare net/http", "Requests/s", "Ratio", "Its median, at 95%", "Ratio by CPU time", "More allocations")
+	header("Against bare net/http", "Requests/s", "Ratio", "Its median, at 95%", "Ratio by CPU time", "More allocations", "Resident MB")
 	for _, c := range all[1:] {
-		row(c.name, c.actual.format(0), c.rate.format(3), c.rate.formatConfidence(3), c.cpu.format(2), c.extra.format(1))
+		row(c.name, c.actual.format(0), c.rate.format(3), c.rate.formatConfidence(3), c.cpu.format(2), c.extra.format(1), c.resident.format(1))
 	}
 }
 
@@ -91,13 +101,18 @@ func (b *bench) http() {
 // Its slices are short, since a shared machine's speed drifts within a second.
 func (b *bench) httpRound(all []*contender) {
 	for _, c := range all {
-		c.server = b.serve(c.name, nil)
+		var metrics string
+		c.server, metrics = c.start()
 		defer c.server.kill()
 		c.callers = c.server.dial(32)
 		defer c.callers.close()
 		for range 3 { // to warm it up
 			c.server.slice(c.callers)
 		}
+		if metrics != "" {
+			checkCounted(metrics)
+		}
+		defer func() { c.resident.add(c.server.residentMB()) }()
 	}
 	for range 40 {
 		for _, i := range rand.Perm(len(all)) { // so that none always follows the same one

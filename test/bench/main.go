@@ -31,7 +31,7 @@ type part struct {
 }
 
 var parts = []part{
-	{"lag", (*bench).lag}, {"callers", (*bench).callers}, {"ideal", (*bench).ideal}, {"http", (*bench).http}, {"pool", (*bench).pool},
+	{"lag", (*bench).lag}, {"callers", (*bench).callers}, {"ideal", (*bench).ideal}, {"http", (*bench).http}, {"metrics", (*bench).metrics}, {"pool", (*bench).pool},
 	{"exit", (*bench).exit}, {"hooks", (*bench).hooks}, {"kafka", (*bench).kafka}, {"new", (*bench).scaffoldNew},
 	{"memory", (*bench).memory},
 }

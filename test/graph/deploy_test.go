@@ -47,6 +47,16 @@ func TestComposeAndActionlintAcceptTheirFiles(t *testing.T) {
 	}
 }
 
+func TestPromtoolAcceptsTheAlertsAndTheyFire(t *testing.T) {
+	t.Parallel()
+	promtool, dirs := filepath.Join(tools(t), "prometheus/bin/promtool"), services(t)
+	for _, dir := range dirs {
+		output(t, dir, promtool, "check", "rules", "monitoring/alerts.yaml")
+	}
+	must(0, change.Files{"alerts_test.yaml": string(must(os.ReadFile("testdata/alerts_test.yaml")))}.Write(dirs[0]))
+	output(t, dirs[0], promtool, "test", "rules", "alerts_test.yaml")
+}
+
 func TestKubernetesAcceptsTheManifestsUnderStrictValidation(t *testing.T) {
 	t.Parallel()
 	create := startAPIServer(t)

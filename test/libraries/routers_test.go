@@ -2,6 +2,7 @@
 package libraries
 
 import (
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/lifecycle/lifecycletest"
+	"github.com/lastcall/lastcall/modules/admin"
 	"github.com/lastcall/lastcall/modules/httpserver"
 )
 
@@ -65,4 +67,57 @@ func TestARouterThatWouldNotBeServedFailsTheStart(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestARoutersRequestsAreMeasuredByItsRoutes(t *testing.T) {
+	for name, c := range map[string]struct {
+		router      any
+		route, rest string
+	}{
+		"gin": {func() *gin.Engine {
+			r := gin.New()
+			r.GET("/v1/orders/:id", gin.WrapF(teapot))
+			r.GET("/v1/orders/new", gin.WrapF(teapot))
+			r.GET("/files/*name", gin.WrapF(teapot))
+			return r
+		}, "/v1/orders/:id", "/files/*name"},
+		"chi": {func() chi.Router {
+			r := chi.NewRouter()
+			r.Route("/v1/orders", func(r chi.Router) { r.Get("/{id}", teapot); r.Get("/new", teapot) })
+			r.Get("/files/*", teapot)
+			return r
+		}, "/v1/orders/{id}", "/files/*"},
+		"echo": {func() *echo.Echo {
+			e, h := echo.New(), echo.WrapHandler(http.HandlerFunc(teapot))
+			e.GET("/v1/orders/:id", h)
+			e.GET("/v1/orders/new", h)
+			e.GET("/files/*", h)
+			return e
+		}, "/v1/orders/:id", "/files/*"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := lifecycletest.Start(t, server, admin.Module(), config.Set("admin.addr", "127.0.0.1:0"),
+				httpserver.Named("shop"), config.Set("http.named.shop.addr", "127.0.0.1:0"), fx.Provide(fx.Annotate(c.router, fx.ResultTags(`name:"shop"`))))
+			for _, path := range []string{"/v1/orders/1", "/v1/orders/2", "/v1/orders/new", "/files/a/b", "/nothing"} {
+				get(t, app.URL("http.shop")+path)
+			}
+			metrics := get(t, app.URL("admin")+"/metrics")
+			for _, want := range []string{`"418",http_route="` + c.route + `",step="http.shop"} 2`, `"418",http_route="/v1/orders/new",step="http.shop"} 1`,
+				`"418",http_route="` + c.rest + `",step="http.shop"} 1`, `"404",http_route="",step="http.shop"} 1`} {
+				if !strings.Contains(metrics, want) {
+					t.Fatalf("no %s in:\n%s", want, metrics)
+				}
+			}
+		})
+	}
+}
+
+func get(t *testing.T, url string) string {
+	resp, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(resp.Body)
+	return string(body)
 }

@@ -26,6 +26,7 @@ func Command() *cobra.Command {
 the plan in FILE. The app is built and its constructors run, but no OnStart does,
 nothing is served, and no connection is made. Arguments after -- go to the app.`,
 		Example: `  scaffold graph
+  scaffold graph --profile prod
   scaffold graph --format html > plan.html
   scaffold graph --check --diff stop-plan.json    for CI
   helm template . | scaffold graph --check --manifests -
@@ -72,6 +73,7 @@ nothing is served, and no connection is made. Arguments after -- go to the app.`
 	flags.StringVar(&options.Diff, "diff", "", "say what has changed since the plan in `FILE`")
 	flags.BoolVar(&options.Update, "update", false, "write "+plan.File+", and redraw the README's picture")
 	flags.StringVar(&options.Callers, "callers", "", "the `KIND` of callers to check the wait against (default: the one that new was given)")
+	flags.StringVar(&options.App.Profile, "profile", "", "lay the file of this `PROFILE` over the settings, unless a deployment names its own")
 	flags.StringArrayVar(&options.App.Env, "env", nil, "give the app a variable, as `NAME=VALUE`; it does not get the shell's")
 	flags.BoolVar(&options.App.Connect, "connect", false, "let the app's constructors connect to servers")
 	flags.DurationVar(&options.App.Timeout, "timeout", 0, fmt.Sprintf("the `TIME` that the app has to reach its start (default %s)", app.DefaultTimeout))
@@ -79,6 +81,7 @@ nothing is served, and no connection is made. Arguments after -- go to the app.`
 		cmd.MarkFlagsMutuallyExclusive(action, "report")
 	}
 	cmd.MarkFlagsMutuallyExclusive("diff", "update")
+	cmd.MarkFlagsMutuallyExclusive("profile", "update") // the committed plan is that of the base file
 	usage.Complete(cmd, "format", formats...)
 	usage.Complete(cmd, "callers", callerkind.Names()...)
 	return cmd

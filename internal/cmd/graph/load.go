@@ -43,7 +43,7 @@ func (s *session) close() {
 // load gets the plan, and what it is held against.
 func (s *session) load(ctx context.Context) (err error) {
 	var found *app.App
-	wanted := deploy.Service{Args: s.App.Args}
+	wanted := deploy.Service{Args: s.App.Args, Profile: s.App.Profile}
 	if info, statErr := os.Stat(s.Path); statErr == nil && !info.IsDir() {
 		if s.Update {
 			return errors.New("--update takes the service's directory, not a plan")
@@ -137,10 +137,7 @@ func (s *session) inspect(ctx context.Context, found *app.App) (err error) {
 	}
 	s.service.Inspection, err = s.inspector.Plan(ctx, deployed)
 	s.service.Replan = func(t deploy.Target) (plan.Inspection, *check.Refusal) {
-		var text []byte
-		if t.Settings != nil {
-			text = append([]byte{}, t.Settings.Data...)
-		}
+		text := s.settingsOf(t)
 		in, err := s.inspector.PlanWith(ctx, variables(t), text)
 		failure, ran := errors.AsType[*app.Failure](err)
 		if ran && !failure.InSettings { // the app's own variables may name files and servers that are not here
@@ -158,6 +155,21 @@ func (s *session) inspect(ctx context.Context, found *app.App) (err error) {
 		return in, nil
 	}
 	return err
+}
+
+// settingsOf returns nil for a target that reads the service's own base file, and no other.
+func (s *session) settingsOf(t deploy.Target) map[string][]byte {
+	if t.Settings == nil && t.Profiles == nil {
+		return nil
+	}
+	files := map[string][]byte{"": []byte(s.service.Settings)}
+	if t.Settings != nil {
+		files[""] = t.Settings.Data
+	}
+	for profile, file := range t.Profiles {
+		files[profile] = file.Data
+	}
+	return files
 }
 
 // variables gives one of ours whose value cannot be seen as empty, so that its name is still checked.

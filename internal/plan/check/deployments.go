@@ -124,6 +124,8 @@ func (d *deployments) problems(in plan.Inspection, t deploy.Target) (found remar
 		}
 		text := strings.Join(strings.Fields(p.Text), " ")
 		switch {
+		case in.Unasked != "":
+			found.note(place, "Make sure that "+in.Unasked+" mends it.", "The start would fail without the settings in %s: %s.", in.Unasked, text)
 		case p.NotSet && t.Opaque:
 			found.note(place, "Make sure that the deployment gives it.", "The start would fail on the files alone: %s.", text)
 		case slices.Contains(d.Problems, p) && !p.NotSet:

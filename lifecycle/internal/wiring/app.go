@@ -1,6 +1,7 @@
 package wiring
 
 import (
+	"fmt"
 	"reflect"
 
 	"go.uber.org/dig"
@@ -22,8 +23,8 @@ func reach[T any](from reflect.Value, path ...string) (found *T) {
 }
 
 // Provided returns a function that builds each type that the app provides at its
-// root, with no name or group. It is empty if fx has changed.
-func Provided(shutdowner fx.Shutdowner) (builders map[reflect.Type]func() (any, error)) {
+// root, under the name and in no group. It is empty if fx has changed.
+func Provided(shutdowner fx.Shutdowner, name string) (builders map[reflect.Type]func() (any, error)) {
 	defer func() {
 		if recover() != nil {
 			builders = nil
@@ -32,14 +33,18 @@ func Provided(shutdowner fx.Shutdowner) (builders map[reflect.Type]func() (any, 
 	names, container := Names(unchanged), reach[dig.Container](reflect.ValueOf(shutdowner), "app", "container")
 	builders = map[reflect.Type]func() (any, error){}
 	for key, providers := range names.field(reflect.ValueOf(container), reflect.Map, "scope", "providers").Seq2() {
-		if names.text(key, "name")+names.text(key, "group") != "" || providers.Len() == 0 {
+		if names.text(key, "name") != name || names.text(key, "group") != "" || providers.Len() == 0 {
 			continue
 		}
 		boxed := names.boxed(key, "t") // unexported, so reflect will not hand it out as it is
 		typ := reflect.NewAt(boxed.Type().Elem(), boxed.UnsafePointer()).Interface().(reflect.Type)
 		builders[typ] = func() (value any, err error) {
-			take := reflect.MakeFunc(reflect.FuncOf([]reflect.Type{typ}, nil, false), func(args []reflect.Value) []reflect.Value {
-				value = args[0].Interface()
+			params := reflect.StructOf([]reflect.StructField{
+				{Name: "In", Type: reflect.TypeFor[dig.In](), Anonymous: true},
+				{Name: "Value", Type: typ, Tag: reflect.StructTag(fmt.Sprintf("name:%q", name))},
+			})
+			take := reflect.MakeFunc(reflect.FuncOf([]reflect.Type{params}, nil, false), func(args []reflect.Value) []reflect.Value {
+				value = args[0].Field(1).Interface()
 				return nil
 			})
 			err = container.Invoke(take.Interface())

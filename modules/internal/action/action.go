@@ -16,6 +16,11 @@ type Action struct {
 	Run func(ctx context.Context, name string) (string, error)
 }
 
+// Invalid is an error of the operator's, which sending again cannot mend.
+type Invalid struct{ Err error }
+
+func (i Invalid) Error() string { return i.Err.Error() }
+
 // Provide offers the Action that a constructor returns. tag is that of its one parameter.
 func Provide(constructor any, tag string) fx.Option {
 	return fx.Provide(fx.Annotate(constructor, fx.ParamTags(tag), fx.ResultTags(`group:"lastcall.actions"`)))

@@ -31,6 +31,9 @@ func (s *Server) routes() http.Handler {
 		mux.HandleFunc("POST "+at(loginV1), s.login)
 		mux.HandleFunc("GET "+at("v1/ns/instance/list"), s.guard(read, s.listV1))
 		mux.HandleFunc("PUT "+at("v1/ns/instance"), s.guard(write, s.update))
+		mux.HandleFunc("GET "+at("v1/cs/configs"), s.guard(read, s.serveDocument))
+		mux.HandleFunc("POST "+at("v1/cs/configs"), s.guard(write, s.serveDocument))
+		mux.HandleFunc("DELETE "+at("v1/cs/configs"), s.guard(write, s.serveDocument))
 	}
 	if s.opts.API != V1 {
 		mux.HandleFunc("POST "+at("v3/auth/user/login"), s.login)

@@ -28,6 +28,7 @@ func (k serviceKey) groupedName() string { return k.group + constant.SERVICE_INF
 type client struct {
 	instances     map[serviceKey][]model.Instance // one of each service, or one batch
 	subscriptions map[serviceKey]string           // to the clusters named
+	listening     map[documentKey]bool
 	pushes        chan push
 	overrun       chan struct{} // signalled when pushes is full
 	gone          bool
@@ -46,18 +47,20 @@ func instanceID(in model.Instance) string {
 }
 
 type registry struct {
-	mu       sync.Mutex // guards all below, and the maps and flags of each client and service
-	clients  map[string]*client
-	services map[serviceKey]*service
-	refTime  uint64
+	mu        sync.Mutex // guards all below, and the maps and flags of each client and service
+	clients   map[string]*client
+	services  map[serviceKey]*service
+	documents map[documentKey]string
+	refTime   uint64
 }
 
 func newRegistry() *registry {
-	return &registry{clients: map[string]*client{}, services: map[serviceKey]*service{}}
+	return &registry{clients: map[string]*client{}, services: map[serviceKey]*service{}, documents: map[documentKey]string{}}
 }
 
 func (r *registry) connect(id string) *client {
 	c := &client{
+		listening:     map[documentKey]bool{},
 		instances:     map[serviceKey][]model.Instance{},
 		subscriptions: map[serviceKey]string{},
 		pushes:        make(chan push, 1024),

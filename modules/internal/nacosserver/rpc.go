@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
+	"strings"
 
 	pb "github.com/nacos-group/nacos-sdk-go/v2/api/grpc"
 	"github.com/nacos-group/nacos-sdk-go/v2/common/constant"
@@ -24,6 +25,10 @@ type request struct {
 	Instances                         []model.Instance
 	Cluster, Clusters                 string
 	Subscribe, HealthyOnly            bool
+
+	Tenant, Group, DataID, Content string
+	Listen                         bool
+	ConfigListenContexts           []model.ConfigListenContext
 }
 
 type response struct {
@@ -35,6 +40,10 @@ type response struct {
 	Message      string         `json:"message,omitempty"`
 	ConnectionID string         `json:"connectionId,omitempty"`
 	ServiceInfo  *model.Service `json:"serviceInfo,omitempty"`
+
+	Content        string                `json:"content,omitempty"`
+	MD5            string                `json:"md5,omitempty"`
+	ChangedConfigs []model.ConfigContext `json:"changedConfigs,omitempty"`
 }
 
 func refusal(code int, message string) response {
@@ -84,11 +93,15 @@ func (s rpcService) serve(ctx context.Context, meta *pb.Metadata, req request) r
 		return response{kind: "HealthCheckResponse"}
 	}
 	action := read
-	if kind == constant.INSTANCE_REQUEST_NAME || kind == constant.BATCH_INSTANCE_REQUEST_NAME {
+	switch kind {
+	case constant.INSTANCE_REQUEST_NAME, constant.BATCH_INSTANCE_REQUEST_NAME, constant.CONFIG_PUBLISH_REQUEST_NAME, constant.CONFIG_REMOVE_REQUEST_NAME:
 		action = write
 	}
 	if err := s.authorize(meta.GetHeaders()[constant.KEY_ACCESS_TOKEN], action); err != nil {
 		return refusal(http.StatusForbidden, err.Error())
+	}
+	if strings.HasPrefix(kind, "Config") {
+		return s.serveDocuments(c, kind, req)
 	}
 	return s.serveNaming(c, kind, req)
 }

@@ -1,5 +1,5 @@
-// Package nacosserver is a small Nacos naming server for development and
-// tests. It keeps ephemeral instances in memory and listens on loopback only.
+// Package nacosserver is a small Nacos server for development and tests. It
+// keeps ephemeral instances and documents of settings in memory and listens on loopback only.
 // Where servers differ, it is as strict as Alibaba's.
 package nacosserver
 

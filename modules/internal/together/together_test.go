@@ -109,10 +109,10 @@ func check(t *testing.T, err error) {
 	}
 }
 
-var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+var caller = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
 func post(url string) error {
-	resp, err := client.Post(url, "", nil)
+	resp, err := caller.Post(url, "", nil)
 	if err != nil {
 		return err
 	}

@@ -41,6 +41,9 @@ func parse(s drivers.Settings) (drivers.Database, error) {
 	if s.TLS != nil {
 		requireTLS(cfg, s.TLS)
 	}
+	if s.Tracer != nil {
+		cfg.Tracer = spans{s.Tracer}
+	}
 	s.Adjust(cfg)
 
 	var addrs []string
@@ -52,6 +55,7 @@ func parse(s drivers.Settings) (drivers.Database, error) {
 	}
 	return drivers.Database{
 		Connector: stdlib.GetConnector(*cfg),
+		Traced:    true,
 		Addr:      strings.Join(slices.Compact(addrs), ","),
 		Permanent: func(err error) bool {
 			// pgx has no error value for a server without TLS.

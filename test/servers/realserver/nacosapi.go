@@ -69,3 +69,26 @@ func askNacos(ctx context.Context, method, addr string, query url.Values, v3, v1
 	}
 	return body, err
 }
+
+// PublishInNacos stores a document of settings, or for an empty content deletes it, as an operator
+// would. form holds dataId, group and content, and may hold tenant.
+func PublishInNacos(ctx context.Context, addr string, form url.Values) error {
+	method := http.MethodPost
+	if form.Get("content") == "" {
+		method = http.MethodDelete
+	}
+	req, err := http.NewRequestWithContext(ctx, method, "http://"+addr+"/nacos/v1/cs/configs?"+form.Encode(), nil)
+	if err != nil {
+		return err
+	}
+	req.Close = true
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("publish %s: %s", form.Get("dataId"), resp.Status)
+	}
+	return nil
+}

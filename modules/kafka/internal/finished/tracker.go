@@ -71,3 +71,8 @@ func (t *Tracker) Mark() Mark {
 	below, _ := slices.BinarySearch(pending, t.high)
 	return Mark{High: t.high, Pending: pending[:below]}
 }
+
+// Left returns how many offsets have not finished in a log that ends at end.
+func (t *Tracker) Left(end int64) int64 {
+	return int64(len(t.open)+len(t.inherited)) + max(end-max(t.unread, t.high), 0)
+}

@@ -1,4 +1,4 @@
-// Package naming speaks the Nacos 2 naming protocol, with the SDK's gRPC stubs
+// Package naming speaks the Nacos 2 protocols for naming and for settings, with the SDK's gRPC stubs
 // and message types.
 //
 // It does not use the SDK's own client (2.3.2), which cannot promise that a
@@ -54,6 +54,7 @@ type Cluster struct {
 	Username    string // empty for no login
 	Password    config.Secret
 	TLS         *tls.Config   // nil for none
+	ForSettings bool          // its connections are to the config module, and not to naming
 	Timeout     time.Duration // for one server to connect, or to answer a health check
 
 	order []int // of Servers; the one tried longest ago is first

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -91,6 +92,9 @@ func (c *Conn) handshake(ctx context.Context) error {
 		constant.LABEL_SOURCE: constant.LABEL_SOURCE_SDK,
 		constant.LABEL_MODULE: constant.LABEL_MODULE_NAMING,
 	}
+	if c.cluster.ForSettings {
+		setup.Labels[constant.LABEL_MODULE] = constant.LABEL_MODULE_CONFIG
+	}
 	if err := stream.Send(c.payload(setup.GetRequestType(), setup.GetBody(setup))); err != nil {
 		return err
 	}
@@ -120,8 +124,8 @@ func (c *Conn) answer(stream pb.BiRequestStream_RequestBiStreamClient) error {
 		switch in.GetMetadata().GetType() {
 		case "ClientDetectionRequest":
 			kind = "ClientDetectionResponse"
-		case "NotifySubscriberRequest":
-			kind = "NotifySubscriberResponse"
+		case "NotifySubscriberRequest", "ConfigChangeNotifyRequest":
+			kind = strings.TrimSuffix(in.GetMetadata().GetType(), "Request") + "Response"
 			select {
 			case c.pushed <- struct{}{}:
 			default:
@@ -162,7 +166,7 @@ func (c *Conn) LocalIP() netip.Addr {
 	return c.tcp.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone("")
 }
 
-// Pushed gets a token when a service that was subscribed to has changed.
+// Pushed gets a token when a service that was subscribed to, or a document that is listened to, has changed.
 func (c *Conn) Pushed() <-chan struct{} { return c.pushed }
 
 // Retired closes once the connection should be replaced. What was registered

@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,7 +71,7 @@ func (c *Conn) call(ctx context.Context, permission string, s Service, req rpc_r
 	res, err = c.sendWhenKnown(ctx, req)
 	if errors.Is(err, errDenied) {
 		err = fmt.Errorf("%w; give the user %q the %s permission on the namespace %q (registering needs read and write)",
-			err, c.cluster.Username, permission, s.Namespace)
+			err, c.cluster.Username, permission, cmp.Or(s.Namespace, constant.DEFAULT_NAMESPACE_ID))
 	}
 	return res, err
 }
@@ -89,7 +90,11 @@ func (c *Conn) sendWhenKnown(ctx context.Context, req rpc_request.IRequest) (res
 // response has the fields of every answer that a Conn reads.
 type response struct {
 	rpc_response.Response
-	ServiceInfo model.Service `json:"serviceInfo"`
+	ServiceInfo      model.Service     `json:"serviceInfo"`
+	Content          string            `json:"content"`
+	MD5              string            `json:"md5"`
+	EncryptedDataKey string            `json:"encryptedDataKey"`
+	ChangedConfigs   []json.RawMessage `json:"changedConfigs"`
 }
 
 func (c *Conn) send(ctx context.Context, req rpc_request.IRequest) (res response, err error) {
@@ -117,6 +122,8 @@ func (c *Conn) send(ctx context.Context, req rpc_request.IRequest) (res response
 		return res, fmt.Errorf("%w: %s", errDenied, res.Message)
 	case res.ErrorCode == codeNoClient:
 		return res, fmt.Errorf("%w: %s", errNoClient, res.Message)
+	case res.ErrorCode == codeNoDocument && req.GetRequestType() == constant.CONFIG_QUERY_REQUEST_NAME:
+		return res, errNoDocument
 	case res.ErrorCode/100 == 3:
 		return res, fmt.Errorf("%w: %s", errNotReady, res.Message)
 	}

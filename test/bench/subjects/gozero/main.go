@@ -24,6 +24,10 @@ func main() {
 	if *shared.Sleep > 0 {
 		c.Shutdown.WrapUpTime, c.Shutdown.WaitTime = *shared.Sleep, *shared.Sleep+10*time.Second
 	}
+	if *shared.Metrics != "" {
+		at := netip.MustParseAddrPort(*shared.Metrics)
+		c.Prometheus.Host, c.Prometheus.Port, c.Prometheus.Path = at.Addr().String(), int(at.Port()), "/metrics"
+	}
 	server := rest.MustNewServer(c)
 	defer server.Stop()
 	for path, handler := range shared.Routes {

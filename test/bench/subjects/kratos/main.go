@@ -19,6 +19,9 @@ func main() {
 	for path, handler := range shared.Routes {
 		server.HandleFunc(path, handler)
 	}
+	if *shared.Metrics != "" {
+		server = measuredServer()
+	}
 	app := kratos.New(kratos.Server(server), kratos.BeforeStop(func(context.Context) error {
 		time.Sleep(*shared.Sleep)
 		return nil

@@ -13,8 +13,9 @@ import (
 
 // The flags. Sleep is the tuning that a peer's users would add.
 var (
-	Addr  = flag.String("addr", "127.0.0.1:0", "where to listen")
-	Sleep = flag.Duration("sleep", 0, "how long to go on serving after the signal")
+	Addr    = flag.String("addr", "127.0.0.1:0", "where to listen")
+	Sleep   = flag.Duration("sleep", 0, "how long to go on serving after the signal")
+	Metrics = flag.String("metrics", "", "where to serve the metrics of its requests (default nowhere)")
 )
 
 // Usage is what a process has spent so far.
