@@ -65,7 +65,10 @@ func ReadBase(set *change.Set, r Record) (change.Files, error) {
 
 // sinceFirst matches what the templates have gained since the first release, and a
 // service of that release should get. Whoever adds such a line adds it here too.
-var sinceFirst = regexp.MustCompile(`(?m)^ *(unhealthyPodEvictionPolicy|LASTCALL_KAFKA_CREATE_TOPICS):.*\n|\?parseTime=true`)
+var sinceFirst = regexp.MustCompile(`(?m)^ *(unhealthyPodEvictionPolicy|LASTCALL_KAFKA_CREATE_TOPICS|annotations):.*\n|\?parseTime=true`)
+
+// asFirst puts back what has been reworded since.
+var asFirst = strings.NewReplacer("COPY lastcall*.yaml /", "COPY lastcall.yaml /lastcall.yaml", "/startz", "/readyz")
 
 // firstBase stands for the base that the first release did not store. Where that release's
 // wording differs from today's, a merge takes it for the owner's, and keeps it.
@@ -73,8 +76,9 @@ func firstBase(r Record) (change.Files, error) {
 	files, err := Render(r)
 	files = Managed(files)
 	for name, text := range files {
-		files[name] = sinceFirst.ReplaceAllString(text, "")
+		files[name] = asFirst.Replace(sinceFirst.ReplaceAllString(text, ""))
 	}
+	delete(files, "monitoring/alerts.yaml")
 	return files, err
 }
 

@@ -54,6 +54,9 @@ func (j *job) settingsAdvice() (string, error) {
 	if j.uses(catalog.All.Named("jobs")) && j.copyLacks("modules/jobs/claim.go") {
 		advice = append(advice, j.jobsAdvice())
 	}
+	if j.generated() && !j.uses(catalog.All.Named("logging")) {
+		advice = append(advice, `For log.level and log.format, run "scaffold add logging", and delete fxLogger from main.go. For traces, run "scaffold add telemetry".`)
+	}
 	if j.generated() && get("shutdown.on_hangup") == "" {
 		advice = append(advice, "Set shutdown.on_hangup to true, so that a closed terminal is a graceful stop, or to false if the service uses SIGHUP itself.")
 	}

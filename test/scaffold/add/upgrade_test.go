@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,8 +36,8 @@ func TestAServiceOfTheFirstReleaseUpgradesAndPassesItsTestsAndTheDrill(t *testin
 	shell.Match(t, shell.Harmless(t, dir, "add jobs", 1), `another version; run "scaffold upgrade" first`)
 
 	shell.Match(t, shell.Run(t, dir, "upgrade", 0), "zookeeper/module.go: removed",
-		"shutdown.wait.max to 38s and shutdown.timeout to 65s.*terminationGracePeriodSeconds: 70", "now uses public", "shutdown.on_hangup")
-	shell.Match(t, shell.Read(t, dir, "deploy/kubernetes.yaml"), `(?s)replicas: 7.*parseTime=true.*AlwaysAllow`)
+		"shutdown.wait.max to 38s and shutdown.timeout to 65s.*terminationGracePeriodSeconds: 70", "now uses public", "shutdown.on_hangup", "scaffold add logging", "monitoring/alerts.yaml")
+	shell.Match(t, shell.Read(t, dir, "deploy/kubernetes.yaml"), `(?s)replicas: 7.*prometheus.io/scrape.*parseTime=true.*/startz.*AlwaysAllow`)
 	shell.Match(t, shell.Read(t, dir, "compose.yaml"), "parseTime=true", "CREATE_TOPICS")
 	shell.Match(t, shell.Read(t, dir, "lastcall.yaml"), "parseTime=true", "work_time: 50ms", "max: 10s")
 	if !maps.Equal(shell.Tree(t, filepath.Join(dir, "internal")), code) {
@@ -46,6 +47,7 @@ func TestAServiceOfTheFirstReleaseUpgradesAndPassesItsTestsAndTheDrill(t *testin
 	shell.Succeed(t, shell.Command(dir, "go", "test", "./..."))
 	shell.Match(t, shell.Run(t, dir, shell.QuickDrill, 0), "Passed")
 	shell.Match(t, shell.Run(t, dir, "add job nightly", 0), "Refreshed the plan")
+	shell.Match(t, shell.Run(t, dir, "add logging telemetry http:internal", 0), "Refreshed the plan", `\+ +addr: ":8180"`)
 }
 
 func TestUpgradeMergesGeneratedFilesAndOverwritesNoEdit(t *testing.T) {
@@ -128,5 +130,7 @@ func TestUpgradeNamesTheJobsThatNowRunOnOneReplica(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "orders")
 	shell.Succeed(t, shell.Command(shell.Checkout, shell.Scaffold, "new", dir, "--with", "jobs"))
 	shell.Must(t, os.Remove(filepath.Join(dir, "third_party/lastcall/modules/jobs/claim.go"))) // as in an earlier release's copy
+	const sums = "third_party/lastcall/SHA256SUMS"
+	shell.Write(t, dir, sums, regexp.MustCompile(`.*jobs/claim.go.*\n`).ReplaceAllString(shell.Read(t, dir, sums), ""))
 	shell.Match(t, shell.Run(t, dir, "upgrade", 0), "every_replica", `\w+ \(internal/example/job.go:\d+\)`)
 }
