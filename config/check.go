@@ -41,7 +41,11 @@ func (s *Source) typos(section string) error {
 					continue
 				}
 				near := s.nearest(e.key)
-				if section == "" || strings.HasPrefix(near, section+".") {
+				switch {
+				case section != "" && !strings.HasPrefix(near, section+"."):
+				case near == "" && e.inline && e.node.Value == "" && e.node.Kind == yaml.ScalarNode: // it may be part of a password that lacks its quotes
+					problems = append(problems, fmt.Sprintf("unknown setting with no value (%s); a value with a comma or a colon needs quotes", e.where))
+				default:
 					problems = append(problems, fmt.Sprintf("unknown setting %s; %s", e, s.advice(e, near)))
 				}
 			}

@@ -94,7 +94,7 @@ func (f *flattener) flatten(prefix string, mapping *yaml.Node, depth int) ([]*en
 		if depth == 0 && strings.HasPrefix(strings.ToLower(p.key.Value), "x-") { // a home for anchors, as in compose files
 			continue
 		}
-		e := &entry{key: prefix + p.key.Value, where: fmt.Sprintf("%s:%d", f.path, p.key.Line), node: p.value}
+		e := &entry{key: prefix + p.key.Value, where: fmt.Sprintf("%s:%d", f.path, p.key.Line), node: p.value, inline: mapping.Style&yaml.FlowStyle != 0}
 		if p.value.Kind == yaml.MappingNode {
 			if e.children, err = f.flatten(e.key+".", p.value, depth+1); err != nil {
 				return nil, err

@@ -26,6 +26,7 @@ type entry struct {
 	where    string
 	node     *yaml.Node
 	text     bool     // node is plain text, in which lists and maps are written with commas
+	inline   bool     // its key is one that a mistyped value can turn into: within {}, or in a properties file
 	children []*entry // the keys inside it, if it is a YAML mapping
 	twin     *entry   // another entry of the same layer for the same key
 	used     bool

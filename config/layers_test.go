@@ -125,6 +125,7 @@ func TestPrintedSettingsHoldNoSecret(t *testing.T) {
 		Typed, FromFile config.Secret
 		Pointer         *config.Secret
 		APIKey          string `yaml:"api_key"`
+		Live            string `yaml:"signing_key_pem"`
 		Upstream, Mysql string
 		Callback        string
 		Users           []user
@@ -137,11 +138,12 @@ func TestPrintedSettingsHoldNoSecret(t *testing.T) {
   fromfile_file: secret
   pointer: hunter2
   api_key: hunter2
+  signing_key_pem: hunter2
   upstream: https://me:hunter2@example.com/
   mysql: me:hunter2@tcp(db)/shop
   callback: https://example.com/?token=hunter2
   users: [{name: ann, pin: hunter2}]
-  headers: {Authorization: Bearer hunter2, Accept: json}
+  headers: {Authorization: Bearer hunter2, X-Who: Bearer hunter2, Accept: json}
   extra: {db: {password: 202020}}
   visible: "two\nlines"
 `}, config.Provide("app", leaky{}))
@@ -226,5 +228,37 @@ func TestAPlanAsksNoRemote(t *testing.T) {
 	src, err := open(t, nil, text("no settings").option())
 	if err != nil || src.Review().Unasked != "Remote" {
 		t.Errorf("got %v", err)
+	}
+}
+
+type masked string
+
+func (masked) MarshalText() ([]byte, error) { return []byte("***"), nil }
+
+func TestDottedKeysFillAMapAndAMaskedValueStillChanges(t *testing.T) {
+	type section struct {
+		Headers map[string]string
+		Peer    *struct{ Host string }
+		Token   masked
+	}
+	document := func(token string) remote {
+		return remote{{Shared: true, Values: map[string]string{"app.headers.zone": "east", "app.peer.host": "h", "app.token": token, "other": "1", "other.key": "2"}}}
+	}
+	var live *config.Live[section]
+	src, err := open(t, nil, document("old").option(), config.Watch("app", section{}), fx.Populate(&live))
+	if err == nil {
+		_, err = src.Update(document("new"))
+	}
+	if want := (section{map[string]string{"zone": "east"}, &struct{ Host string }{"h"}, "new"}); err != nil || !reflect.DeepEqual(live.Get(), want) {
+		t.Errorf("got %+v, %v", live.Get(), err)
+	}
+}
+
+func TestASecretThatWasReadAsAKeyIsNotQuoted(t *testing.T) {
+	for _, file := range []string{"app: {password:hunter2}", "app: {password: abc,hunter2}"} {
+		_, err := load(t, file, nil)
+		if wantError(t, err, "lastcall.yaml:1"); err != nil && strings.Contains(err.Error(), "hunter2") {
+			t.Error(err)
+		}
 	}
 }

@@ -57,7 +57,11 @@ func describe(prefix string, v reflect.Value, origins map[string]*entry) (settin
 		} else if e != nil {
 			from = e.where
 		}
-		settings = append(settings, Setting{key, printer{hide: true}.named(key, field), from, printer{}.named(key, field)})
+		exact := printer{}.named(key, field)
+		if e := origins[key]; e != nil && field.Kind() == reflect.Struct {
+			exact += fingerprint(e.node)
+		}
+		settings = append(settings, Setting{key, printer{hide: true}.named(key, field), from, exact})
 	}
 	return settings
 }
@@ -73,9 +77,9 @@ func markAdjusted(after, before []Setting) []Setting {
 
 var (
 	// secretName matches the key of a text that should have been a Secret.
-	secretName = regexp.MustCompile(`(?i)passw|pwd|(^|[^a-z])pass($|[^a-z])|passphrase|secret|token|credential|authorization|cookie|private|salt|dsn|webhook|keys?$`)
+	secretName = regexp.MustCompile(`(?i)passw|pwd|(^|[^a-z])pass($|[^a-z])|passphrase|secret|token|credential|authorization|cookie|private|salt|dsn|webhook|keys?$|(^|[^a-z])(key|auth)s?($|[^a-z])`)
 	// embedded matches a password within a URL or a DSN.
-	embedded = regexp.MustCompile(`(?i)://.*@|^[^/@\s]+:.*@|(passw\w*|pwd|secret|token|key|sig\w*)\s*=`)
+	embedded = regexp.MustCompile(`(?i)^(bearer|basic) |://.*@|^[^/@\s]+:.*@|(passw\w*|pwd|secret|token|key|sig\w*)\s*=`)
 )
 
 // A printer writes a value on one line.
@@ -86,7 +90,7 @@ type printer struct {
 }
 
 func (p printer) named(key string, v reflect.Value) string {
-	p.secret = p.secret || secretName.MatchString(key)
+	p.secret = p.secret || secretName.MatchString(key) && !strings.HasSuffix(key, "_file")
 	return p.value(v)
 }
 
@@ -105,7 +109,7 @@ func (p printer) value(v reflect.Value) string {
 		return p.text(fmt.Sprint(v))
 	case kind == reflect.Interface:
 		return p.value(v.Elem())
-	case ownText(v) != "":
+	case ownText(v) != "" && (p.hide || kind == reflect.Struct || kind == reflect.Pointer): // a type may mask its own value
 		return p.text(ownText(v))
 	case kind == reflect.Pointer:
 		return p.value(v.Elem())

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // A Remote is a server that holds settings. An app has one if a module provides it, as nacos does.
@@ -62,7 +64,8 @@ func (s *Source) layersOf(documents []Document) (layers []layer, err error) {
 		}
 		for _, key := range slices.Sorted(maps.Keys(l)) {
 			for e := l[key]; e != nil; e = e.twin {
-				if e.used = d.Shared; strings.HasPrefix(key, fold(s.reserved)) && len(e.children) == 0 {
+				e.used = d.Shared
+				if strings.HasPrefix(key, fold(s.reserved)) && len(e.children) == 0 {
 					return nil, fmt.Errorf("setting %s says where the settings come from, so it belongs in a file or the environment", e)
 				}
 			}
@@ -79,9 +82,32 @@ func (d Document) layer() (layer, error) {
 	if d.Values == nil {
 		return parseYAML(d.Name, d.YAML)
 	}
-	l := layer{}
+	// As a tree, a.b=x and a.c=y can fill a map at a.
+	root := &yaml.Node{Kind: yaml.MappingNode}
+	sections := map[string]*yaml.Node{}
 	for _, key := range slices.Sorted(maps.Keys(d.Values)) {
-		l.add(textEntry(key, d.Values[key], d.Name))
+		parent, rest := root, key
+		for name, deeper, nested := strings.Cut(rest, "."); nested; name, deeper, nested = strings.Cut(rest, ".") {
+			path := strings.TrimSuffix(key, deeper)
+			if _, isValue := d.Values[strings.TrimSuffix(path, ".")]; isValue {
+				break
+			}
+			if sections[path] == nil {
+				sections[path] = &yaml.Node{Kind: yaml.MappingNode}
+				parent.Content = append(parent.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: name}, sections[path])
+			}
+			parent, rest = sections[path], deeper
+		}
+		parent.Content = append(parent.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: rest}, &yaml.Node{Kind: yaml.ScalarNode, Value: d.Values[key]})
 	}
-	return l, nil
+	f := flattener{layer: layer{}}
+	if _, err := f.flatten("", root, 0); err != nil {
+		return nil, fmt.Errorf("settings in %s: %w", d.Name, err)
+	}
+	for _, e := range f.layer {
+		for ; e != nil; e = e.twin {
+			e.where, e.text, e.inline = d.Name, e.node.Kind == yaml.ScalarNode, true
+		}
+	}
+	return f.layer, nil
 }

@@ -131,14 +131,14 @@ func (c *Container) Deadline(step string) (deadline time.Time, ok bool) {
 
 // Provided returns a function that builds each type that the app provides with no
 // name or group. It is for a module that works with what an app happens to have.
-// Call those functions while the app is built, from a constructor or an fx.Invoke.
+// Call those functions from a constructor or an fx.Invoke. Once the start has begun, it lists only what has been built.
 func (c *Container) Provided() map[reflect.Type]func() (any, error) {
 	return c.ProvidedAs("")
 }
 
 // ProvidedAs is [Container.Provided] for what is tagged name:"NAME".
 func (c *Container) ProvidedAs(name string) map[reflect.Type]func() (any, error) {
-	return wiring.Provided(c.shutdowner, name)
+	return wiring.Provided(c.shutdowner, name, c.State() != StateNew)
 }
 
 // Report returns the report of the stop, if that is over.

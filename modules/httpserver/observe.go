@@ -41,6 +41,7 @@ func (o *observer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer func() {
 		route, failure := o.routes.of(r, path), ""
 		switch {
+		case !returned && r.Context().Err() != nil: // a proxy aborts like this when its caller has hung up
 		case !returned:
 			failure = "panic"
 		case rec.status == 0:

@@ -2,10 +2,13 @@ package httpserver
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/lastcall/lastcall/lifecycle"
 )
 
 // routes is what the server serves. Between the mux and a router of the app's, the
@@ -15,20 +18,19 @@ type routes struct {
 	mux    *http.ServeMux
 	names  []string     // the types of the app's routers
 	router http.Handler // if there is just one
+	onMux  bool         // chosen is the mux
 	name   string       // of a named server
 	table  table        // the routes of a router that does not set a request's Pattern
 }
 
 func findRoutes(p params) (*routes, error) {
 	if p.Handler != nil {
-		return &routes{chosen: p.Handler, mux: p.Mux}, nil
+		return &routes{chosen: p.Handler, mux: p.Mux, name: p.name}, nil
 	}
-	r := &routes{chosen: p.Mux, mux: p.Mux, name: p.name}
+	r := &routes{chosen: p.Mux, onMux: true, mux: p.Mux, name: p.name}
 	var build func() (any, error)
-	for typ, builder := range p.Container.ProvidedAs(p.name) {
-		if typ != reflect.TypeOf(p.Mux) && isRouter(typ) {
-			r.names, build = append(r.names, typ.String()), builder
-		}
+	for typ, builder := range routersOf(p.Container, p.name) {
+		r.names, build = append(r.names, typ.String()), builder
 	}
 	slices.Sort(r.names)
 	if len(r.names) != 1 {
@@ -37,6 +39,14 @@ func findRoutes(p params) (*routes, error) {
 	router, err := build()
 	r.router, _ = router.(http.Handler) // gin.IRouter has no ServeHTTP, though the value behind it has
 	return r, err
+}
+
+func routersOf(c *lifecycle.Container, name string) map[reflect.Type]func() (any, error) {
+	all := c.ProvidedAs(name)
+	maps.DeleteFunc(all, func(typ reflect.Type, _ func() (any, error)) bool {
+		return typ == reflect.TypeFor[*http.ServeMux]() || !isRouter(typ)
+	})
+	return all
 }
 
 // isRouter tells a router from the handler of a single route, by a method that adds routes.
@@ -66,7 +76,7 @@ func (r *routes) handler() http.Handler {
 func (r *routes) choose() error {
 	const cure = "provide the one to serve as an http.Handler"
 	switch {
-	case len(r.names) == 0 && r.name != "" && reflect.ValueOf(r.mux).Elem().IsZero():
+	case len(r.names) == 0 && r.name != "" && r.onMux && reflect.ValueOf(r.mux).Elem().IsZero():
 		return fmt.Errorf(`the server %s has no routes; add them to the *http.ServeMux tagged name:%[1]q, or provide a router with that tag`, r.name)
 	case len(r.names) == 0:
 	case !reflect.ValueOf(r.mux).Elem().IsZero():
@@ -79,7 +89,7 @@ func (r *routes) choose() error {
 	case r.router == nil:
 		return fmt.Errorf("the app's %s cannot serve requests; %s", r.names[0], cure)
 	default:
-		r.chosen = r.router
+		r.chosen, r.onMux = r.router, false
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func (s *server) start(ctx context.Context) (err error) {
 	if err := s.routes.choose(); err != nil {
 		return err
 	}
-	s.routes.learn()
+	s.routes.learn(s.container)
 	if s.http.TLSConfig == nil {
 		if s.http.TLSConfig, err = s.tls.Server(); err != nil {
 			return err

@@ -3,9 +3,12 @@ package logging
 import (
 	"context"
 	"fmt"
+	"log"
 	"log/slog"
 	"os"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/modules/internal/liblog"
@@ -43,12 +46,21 @@ func isOurs() bool {
 	return ours
 }
 
-// install replaces slog's own default, and no other. It reads what it can of the settings,
+// unfiltered takes the lines of package log, whatever the level: one may be the last words of log.Fatal.
+type unfiltered struct{ to slog.Handler }
+
+func (u unfiltered) Write(line []byte) (int, error) {
+	return len(line), u.to.Handle(context.Background(), slog.NewRecord(time.Now(), slog.LevelInfo, strings.TrimSuffix(string(line), "\n"), 0))
+}
+
+// install replaces Go's own default, and no other. It reads what it can of the settings,
 // so that a mistake elsewhere in them is logged in the right format.
 func install() {
 	liblog.Use(nil)
-	if fmt.Sprintf("%T", slog.Default().Handler()) == "*slog.defaultHandler" {
-		slog.SetDefault(slog.New(handler{tracing.WithIDs(slog.NewTextHandler(os.Stderr, nil)), tracing.WithIDs(slog.NewJSONHandler(os.Stderr, nil))}))
+	if fmt.Sprintf("%T", slog.Default().Handler()) == "*slog.defaultHandler" && log.Writer() == os.Stderr {
+		h := handler{tracing.WithIDs(slog.NewTextHandler(os.Stderr, nil)), tracing.WithIDs(slog.NewJSONHandler(os.Stderr, nil))}
+		slog.SetDefault(slog.New(h))
+		log.SetOutput(unfiltered{h})
 	}
 	early := defaults
 	if src, err := config.Load("."); err != nil || src.Decode(section, &early) != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
 	"log/slog"
 	"net/http"
 	"os"
@@ -50,6 +51,7 @@ var services = map[string]fx.Option{
 	"constructor": mailer,
 	"own logger":  fx.Options(fx.Provide(ownLogger), mailer),
 	"own default": fx.Options(fx.Invoke(func() { slog.SetDefault(ownLogger()) }), mailer),
+	"fatal":       fx.Invoke(func() { log.Fatal("no price list") }),
 	"missing":     fx.Invoke(func(*strings.Builder) {}),
 	"hook":        fx.Options(admin.Module(), redis.Module(), config.Set("redis.addrs", "127.0.0.1:1"), config.Set("redis.start_timeout", "1ms"), config.Set("log.level", "error")),
 	"rollback": fx.Invoke(func(c *lifecycle.Container) {
@@ -76,6 +78,9 @@ var services = map[string]fx.Option{
 
 func TestMain(m *testing.M) {
 	if service := os.Getenv("TEST_SERVICE"); service != "" {
+		if os.Getenv("OWN_LOG") != "" {
+			log.SetOutput(os.Stdout)
+		}
 		fx.New(lifecycle.Module(), logging.Module(), services[service]).Run()
 		return
 	}
@@ -158,4 +163,9 @@ func TestAServiceCanPrintItsSettingsAndStartNothing(t *testing.T) {
 	if strings.Contains(out, "serving") {
 		t.Error(out)
 	}
+}
+
+func TestPackageLogIsNeverSilencedOrTakenFromTheApp(t *testing.T) {
+	match(t, run(t, "fatal", "log: {level: error}", 1), `msg="no price list"`)
+	match(t, run(t, "fatal", "", 1, "OWN_LOG=1"), `^[\d/ :]+ no price list\n$`)
 }

@@ -25,6 +25,7 @@ const settingsStep = name + ".config" // and its section
 type remote struct {
 	cfg       Config
 	documents []document // as last read
+	accepted  []document // as the service runs on them
 	cluster   *naming.Cluster
 	missed    error // why an optional source gave the start nothing, or not all
 
@@ -67,7 +68,7 @@ func (r *remote) Fetch() (_ []config.Document, err error) {
 	if err != nil && !r.cfg.Settings.Optional {
 		return nil, fmt.Errorf("%w; to start without, set %s.optional", err, settingsStep)
 	}
-	r.missed = err
+	r.missed, r.accepted = err, r.documents
 	return r.settings()
 }
 
@@ -102,15 +103,15 @@ func followSettings(c *lifecycle.Container, src *config.Source, r *remote, w wat
 	if w.Metrics != nil {
 		w.Metrics.Add(r.samples)
 	}
+	if r.missed != nil {
+		r.log.Warn("starting without settings from Nacos, since "+settingsStep+".optional is set", "error", r.missed)
+	}
 	var stop func()
 	c.Append(lifecycle.Hook{
 		Name:        settingsStep,
 		Stage:       lifecycle.Store,
 		Independent: true,
 		OnStart: func(ctx context.Context) error {
-			if r.missed != nil {
-				r.log.Warn("starting without settings from Nacos, since "+settingsStep+".optional is set", "error", r.missed)
-			}
 			r.log.Info("following the settings in Nacos", "found", r.ids(true), "not_found", r.ids(false))
 			stop = loop.Background(ctx, r.keep)
 			return nil
@@ -186,8 +187,10 @@ func (r *remote) refresh(ctx context.Context, conn *naming.Conn) error {
 
 func (r *remote) apply() {
 	documents, err := r.settings()
-	if !r.cfg.Settings.Optional {
-		err = errors.Join(err, lack(r.documents))
+	for i, d := range r.accepted {
+		if d.Found && !r.documents[i].Found { // its values would fall back on the file's, or the defaults
+			err = errors.Join(err, fmt.Errorf("%s has been deleted; put it back, or restart the service to run without it", d.DataID))
+		}
 	}
 	var change config.Change
 	if err == nil {
@@ -195,9 +198,10 @@ func (r *remote) apply() {
 	}
 	r.refused.Store(err != nil)
 	if err != nil {
-		r.log.Error("refused the settings in Nacos; keeping the last good ones, but a start would fail on them", "error", err)
+		r.log.Error("refused the settings in Nacos; keeping the last good ones", "error", err)
 		return
 	}
+	r.accepted = r.documents
 	r.stale.Store(len(change.NeedRestart) > 0)
 	r.log.Info("the settings in Nacos have changed", "applied", strings.Join(change.Applied, ","), "found", r.ids(true))
 	if len(change.NeedRestart) > 0 {

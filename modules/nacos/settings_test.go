@@ -64,6 +64,7 @@ func TestAChangeReachesARunningServiceAndABadOneDoesNot(t *testing.T) {
 	l := anyRegistry(t)
 	publish := func(text string) { l.publish(l.service()+".yaml", "DEFAULT_GROUP", text) }
 	publish("app: {limits: {rate: 1}}")
+	l.publish(l.service(), "DEFAULT_GROUP", "app: {limits: {a: x}}")
 	var live *config.Live[limits]
 	app := apptest.Start(t, l.reader(&live))
 	logged := func(text string) {
@@ -80,7 +81,7 @@ func TestAChangeReachesARunningServiceAndABadOneDoesNot(t *testing.T) {
 	publish("app: {limits: {rate: -1}}")
 	logged("rate cannot be negative")
 	publish("")
-	logged("there is no " + l.service() + ".yaml")
+	logged(l.service() + ".yaml has been deleted")
 	if live.Get().Rate != 5 {
 		t.Errorf("got %+v", live.Get())
 	}

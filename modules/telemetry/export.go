@@ -9,11 +9,13 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/go-logr/logr/funcr"
 	"go.opentelemetry.io/contrib/propagators/autoprop"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -27,12 +29,16 @@ import (
 
 func init() {
 	liblog.Register(func() {
-		otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { liblog.Printer{Library: "opentelemetry", Level: slog.LevelWarn}.Print(err) }))
+		printer := liblog.Printer{Library: "opentelemetry", Level: slog.LevelWarn}
+		otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { printer.Print(err) }))
+		otel.SetLogger(funcr.New(func(_, text string) { printer.Print(text) }, funcr.Options{}))
 	})
 }
 
 // A target is where the variables say to export. It is the zero value if they say not to.
 type target struct{ host, protocol string }
+
+var validHeaders = regexp.MustCompile(`^(\s*[\w.-]+\s*=([^,%]|%[[:xdigit:]]{2})*(,|$))+$`)
 
 // readTarget checks what the exporters would pass over, to send somewhere else.
 func readTarget() (target, error) {
@@ -55,6 +61,9 @@ func readTarget() (target, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" { // not quoted: it may hold a password
 		return target{}, fmt.Errorf("%s is not a URL; want one such as http://collector:4318", variable)
+	}
+	if variable, headers := read("HEADERS"); headers != "" && !validHeaders.MatchString(headers) { // the exporter would print it, and go on without
+		return target{}, fmt.Errorf("%s is not of the form NAME=VALUE,NAME=VALUE", variable)
 	}
 	variable, protocol := read("PROTOCOL")
 	if protocol = cmp.Or(strings.ToLower(protocol), "http/protobuf"); protocol != "http/protobuf" && protocol != "grpc" {
@@ -123,7 +132,7 @@ func (e *export) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) erro
 	e.mu.Lock()
 	e.since = time.Now()
 	e.mu.Unlock()
-	err := e.SpanExporter.ExportSpans(ctx, spans)
+	err := e.SpanExporter.ExportSpans(ctx, mend(spans))
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.since, e.failing = time.Time{}, err != nil

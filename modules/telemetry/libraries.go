@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -43,7 +44,10 @@ func (t *tracer) Handler(next http.Handler, want func(*http.Request) bool) http.
 	})...)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !t.Idle() && want(r) {
-			traced.ServeHTTP(w, r)
+			// otelhttp wraps the body. On net/http's own request, that would hide an "Expect: 100-continue" from it.
+			own := *r
+			defer func() { r.MultipartForm = own.MultipartForm }()
+			traced.ServeHTTP(w, &own)
 			return
 		}
 		if slices.ContainsFunc(*t.headers.Load(), func(h string) bool { return r.Header[h] != nil }) {
@@ -54,7 +58,17 @@ func (t *tracer) Handler(next http.Handler, want func(*http.Request) bool) http.
 }
 
 func (t *tracer) Transport(next http.RoundTripper) http.RoundTripper {
-	return otelhttp.NewTransport(next, t.httpOptions(func(r *http.Request) string { return metric.Method(r.Method) + " " + r.URL.Host })...)
+	return otelhttp.NewTransport(withoutQuery{next}, t.httpOptions(func(r *http.Request) string { return metric.Method(r.Method) + " " + r.URL.Host })...)
+}
+
+// withoutQuery takes a URL's query, which may hold a token, out of the span that otelhttp has begun.
+type withoutQuery struct{ next http.RoundTripper }
+
+func (w withoutQuery) RoundTrip(r *http.Request) (*http.Response, error) {
+	if span := trace.SpanFromContext(r.Context()); r.URL.RawQuery != "" && span.IsRecording() {
+		span.SetAttributes(attribute.String("url.full", (&url.URL{Scheme: r.URL.Scheme, Host: r.URL.Host, Path: r.URL.Path}).String()))
+	}
+	return w.next.RoundTrip(r)
 }
 
 func (t *tracer) grpcOptions() []otelgrpc.Option {
@@ -80,7 +94,7 @@ func (t *tracer) OpenDB(c driver.Connector, system string) *sql.DB {
 			if query == "" {
 				return nil
 			}
-			return []attribute.KeyValue{attribute.String("db.query.text", tracing.Statement(query))}
+			return []attribute.KeyValue{attribute.String("db.query.text", tracing.Statement(query, `'"`))}
 		}),
 		otelsql.WithSpanOptions(otelsql.SpanOptions{
 			DisableErrSkip: true, DisableQuery: true, OmitConnResetSession: true, OmitConnPrepare: true, OmitRows: true,

@@ -1,6 +1,7 @@
 package telemetry_test
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/rand"
@@ -10,12 +11,14 @@ import (
 	"io"
 	"log/slog"
 	"mime/multipart"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/IBM/sarama"
 	goredis "github.com/redis/go-redis/v9"
@@ -132,11 +135,39 @@ func TestTheAppsOwnProviderGetsTheSpansAndNoData(t *testing.T) {
 }
 
 func TestVariablesThatWouldExportElsewhereFailTheStart(t *testing.T) {
-	for variable, value := range map[string]string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "collector:4318", "OTEL_EXPORTER_OTLP_PROTOCOL": "http/xml", "OTEL_TRACES_EXPORTER": "zipkin"} {
+	for variable, value := range map[string]string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "collector:4318", "OTEL_EXPORTER_OTLP_PROTOCOL": "http/xml", "OTEL_TRACES_EXPORTER": "zipkin", "OTEL_EXPORTER_OTLP_HEADERS": "Authorization: Bearer x"} {
 		t.Run(variable, func(t *testing.T) {
 			t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:1")
 			t.Setenv(variable, value)
 			apptest.WantError(t, apptest.New(t, telemetry.Module()).Start(t.Context()), variable+" is ")
 		})
+	}
+}
+
+func TestARefusedUploadIsAnsweredAndAQueryIsNotExported(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	server := apptest.Start(t, telemetry.Module(), httpserver.Module(), fx.Supply(sdk.NewTracerProvider()), fx.Invoke(func(mux *http.ServeMux) {
+		mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, strings.Repeat("no", 4096), http.StatusUnauthorized)
+		})
+	}))
+	addr := server.Container.Addr("http").String()
+	conn, err := net.Dial("tcp", addr)
+	apptest.Check(t, err)
+	defer conn.Close()
+	fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\nExpect: 100-continue\r\n\r\n")
+	apptest.Check(t, conn.SetDeadline(time.Now().Add(10*time.Second)))
+	if line, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, "401") {
+		t.Errorf("got %q, %v", line, err)
+	}
+
+	var c *http.Client
+	apptest.Start(t, telemetry.Module(), client.Module("next"), config.Set("client.next.addrs", addr),
+		fx.Supply(sdk.NewTracerProvider(sdk.WithSpanProcessor(recorder))), fx.Populate(fx.Annotate(&c, fx.ParamTags(`name:"next"`))))
+	resp, err := c.Get("http://next/ok?access_token=hunter2")
+	apptest.Check(t, err)
+	resp.Body.Close()
+	if got := fmt.Sprint(recorder.Ended()[0].Attributes()); strings.Contains(got, "hunter2") || !strings.Contains(got, "http://next/ok") {
+		t.Error(got)
 	}
 }

@@ -111,9 +111,6 @@ func (t *tracer) Start(ctx context.Context, s tracing.Span) (context.Context, fu
 	}
 }
 
-// valid mends text that protobuf would refuse, and with it every span of the batch.
-func valid(text string) string { return strings.ToValidUTF8(text, "?") }
-
 func (t *tracer) Inject(ctx context.Context) map[string]string {
 	headers := propagation.MapCarrier{}
 	t.propagator.Inject(ctx, headers)

@@ -223,6 +223,7 @@ func TestOneTraceFollowsTheLastRequestThroughTwoServicesAndAConsumer(t *testing.
 	back := startService(t, "back", append(env, "OTEL_EXPORTER_OTLP_ENDPOINT=http://"+overGRPC, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc")...)
 	front := startService(t, "front", append(env,
 		"LASTCALL_CLIENT_WEB_ADDRS="+back.await(`serving HTTP" addr=(\S+)`), "LASTCALL_CLIENT_RPC_ADDRS="+back.await(`serving gRPC" addr=(\S+)`))...)
+	get(t, "http://"+front.await(`serving HTTP" addr=(\S+)`)+"/caf%E9") // not UTF-8, which protobuf refuses
 	var calling sync.WaitGroup
 	calling.Go(func() { get(t, "http://"+front.await(`serving HTTP" addr=(\S+)`)+"/orders/7") })
 	front.await("(entered)")

@@ -121,3 +121,18 @@ func get(t *testing.T, url string) string {
 	body, _ := io.ReadAll(resp.Body)
 	return string(body)
 }
+
+func TestRoutesThatDifferWithinASegmentKeepTheirNamesBehindMiddleware(t *testing.T) {
+	routes := map[string]string{"/v1/orders:search": "/v1/orders:search", "/v1/7": "/v1/{id}", "/v1/7:pay": "/v1/{id}:pay", "/f/a.json": "/f/{n}.json", "/f/a.xml": "/f/{n}.xml", "/n/1": "/n/{id:[0-9]{1,3}}", "/n/a": "/n/{name}"}
+	r := chi.NewRouter()
+	for _, route := range routes {
+		r.Get(route, teapot)
+	}
+	app := lifecycletest.Start(t, server, admin.Module(), config.Set("admin.addr", "127.0.0.1:0"), fx.Supply(r),
+		fx.Provide(func(r *chi.Mux) http.Handler { return http.MaxBytesHandler(r, 1) }))
+	for path, route := range routes {
+		if get(t, app.URL("http")+path); !strings.Contains(get(t, app.URL("admin")+"/metrics"), `http_route="`+route+`",step="http"} 1`+"\n") {
+			t.Errorf("%s is not counted under %s", path, route)
+		}
+	}
+}

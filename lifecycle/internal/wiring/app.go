@@ -3,6 +3,7 @@ package wiring
 import (
 	"fmt"
 	"reflect"
+	"sync"
 
 	"go.uber.org/dig"
 	"go.uber.org/fx"
@@ -24,7 +25,7 @@ func reach[T any](from reflect.Value, path ...string) (found *T) {
 
 // Provided returns a function that builds each type that the app provides at its
 // root, under the name and in no group. It is empty if fx has changed.
-func Provided(shutdowner fx.Shutdowner, name string) (builders map[reflect.Type]func() (any, error)) {
+func Provided(shutdowner fx.Shutdowner, name string, onlyBuilt bool) (builders map[reflect.Type]func() (any, error)) {
 	defer func() {
 		if recover() != nil {
 			builders = nil
@@ -34,6 +35,9 @@ func Provided(shutdowner fx.Shutdowner, name string) (builders map[reflect.Type]
 	builders = map[reflect.Type]func() (any, error){}
 	for key, providers := range names.field(reflect.ValueOf(container), reflect.Map, "scope", "providers").Seq2() {
 		if names.text(key, "name") != name || names.text(key, "group") != "" || providers.Len() == 0 {
+			continue
+		}
+		if onlyBuilt && !names.field(providers.Index(0), reflect.Bool, "called").Bool() {
 			continue
 		}
 		boxed := names.boxed(key, "t") // unexported, so reflect will not hand it out as it is
@@ -47,9 +51,15 @@ func Provided(shutdowner fx.Shutdowner, name string) (builders map[reflect.Type]
 				value = args[0].Field(1).Interface()
 				return nil
 			})
+			if onlyBuilt { // steps start side by side, and dig is for one goroutine
+				invoking.Lock()
+				defer invoking.Unlock()
+			}
 			err = container.Invoke(take.Interface())
 			return value, err
 		}
 	}
 	return builders
 }
+
+var invoking sync.Mutex

@@ -15,10 +15,10 @@ func Operation(statement string) string {
 	return "SQL"
 }
 
-// Statement returns the text for a span. It ends before the first quote, since a value that was written into it may be a secret.
-func Statement(statement string) string {
+// Statement returns the text for a span. It ends before the first of the quotes that begin a text, since a value that was written into it may be a secret.
+func Statement(statement, quotes string) string {
 	const most = 2000
-	if i := strings.IndexByte(statement, '\''); i >= 0 {
+	if i := strings.IndexAny(statement, quotes); i >= 0 {
 		statement = statement[:i] + "..."
 	}
 	return strings.ToValidUTF8(statement[:min(len(statement), most)], "")

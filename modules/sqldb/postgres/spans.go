@@ -21,7 +21,7 @@ func (s spans) TraceQueryStart(ctx context.Context, _ *pgx.Conn, data pgx.TraceQ
 	}
 	ctx, end := s.tracer.Start(ctx, tracing.Span{
 		Name: tracing.Operation(data.SQL), Kind: tracing.Client,
-		Attributes: []slog.Attr{slog.String("db.system.name", "postgresql"), slog.String("db.query.text", tracing.Statement(data.SQL))},
+		Attributes: []slog.Attr{slog.String("db.system.name", "postgresql"), slog.String("db.query.text", tracing.Statement(data.SQL, "'"))},
 	})
 	return context.WithValue(ctx, endKey{}, end)
 }
