@@ -2,5 +2,5 @@
 
 package main
 
-// "scaffold dev" sets the build tag, and runs the service on SQLite.
+// "scaffold dev" sets the build tag, and runs the service on SQLite if its own database is not installed.
 import _ "github.com/lastcall/lastcall/modules/sqldb/sqlite"

@@ -90,6 +90,9 @@ type Hook struct {
 	// A registry announces that of a Server step.
 	Addr func() net.Addr
 
+	// Routes lists what a Server step serves, such as "GET /orders/{id}", for scaffold dev to suggest.
+	Routes func() []string
+
 	// Listens is the address that the step is set to listen on, such as ":8080".
 	// scaffold graph --check reports two steps with one port.
 	Listens string

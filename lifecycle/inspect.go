@@ -57,3 +57,22 @@ func writeJSON(path string, value any) error {
 	}
 	return os.WriteFile(path, append(data, '\n'), 0o644)
 }
+
+// startedVariable names a file that is written once the start is over, which is how scaffold dev knows.
+const startedVariable = "SCAFFOLD_STARTED"
+
+// tellStarted writes the routes of each Server step. scaffold looks for this method's name in a program.
+//
+//go:noinline
+func (c *Container) tellStarted(p *plan, path string) {
+	routes := map[string][]string{}
+	for _, s := range p.in(Server) {
+		routes[s.Name] = nil
+		if s.Routes != nil {
+			routes[s.Name] = s.Routes()
+		}
+	}
+	if err := writeJSON(path, routes); err != nil {
+		c.Logger().Warn("cannot write "+startedVariable, "error", err)
+	}
+}

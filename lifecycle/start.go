@@ -95,6 +95,9 @@ func (c *Container) start(fxCtx context.Context) error {
 	c.mu.Unlock()
 	if err == nil {
 		c.Logger().Info("started", "duration", time.Since(began).Round(time.Millisecond), "steps", len(p.where((*step).isUp)))
+		if path := os.Getenv(startedVariable); path != "" {
+			c.tellStarted(p, path)
+		}
 		if only {
 			_ = c.shutdowner.Shutdown() // it fails only if a stop was already asked for
 		}

@@ -40,7 +40,7 @@ groups:
         expr: lastcall_settings_behind{app_kubernetes_io_name="orders", reason="refused"} > 0
         labels: {severity: critical}
         annotations:
-          summary: "The settings in Nacos were refused, and the next start will fail on them. The log has the reason."
+          summary: "The settings in Nacos were refused, and the next start may fail on them. The log has the reason."
       - alert: NotScraped
         expr: absent(lastcall_state{app_kubernetes_io_name="orders"})
         for: 10m

@@ -19,7 +19,7 @@ import (
 const DevTag = "lastcall_dev"
 
 // build writes a program for this machine into dir, and returns its path.
-func (a *App) build(ctx context.Context, dir string, log io.Writer, flags ...string) (binary string, err error) {
+func (a *App) build(ctx context.Context, dir string, log io.Writer, flags ...string) (binary string, program library.Program, err error) {
 	binary = filepath.Join(dir, a.Name)
 	if runtime.GOOS == "windows" {
 		binary += ".exe"
@@ -32,14 +32,14 @@ func (a *App) build(ctx context.Context, dir string, log io.Writer, flags ...str
 		return err
 	})
 	if err != nil {
-		return "", fmt.Errorf("%s does not build: %w", a.Name, err)
+		return "", nil, fmt.Errorf("%s does not build: %w", a.Name, err)
 	}
 	// Without the module, nothing would keep the app from starting for real.
-	uses, err := library.Calls(binary, "lifecycle.Module")
-	if err == nil && !uses {
-		return "", fmt.Errorf("%s does not use Lastcall: it never calls lifecycle.Module(); add that to fx.New", a.Name)
+	program, err = library.ReadProgram(binary)
+	if err == nil && !program.Calls("lifecycle.Module") {
+		return "", nil, fmt.Errorf("%s does not use Lastcall: it never calls lifecycle.Module(); add that to fx.New", a.Name)
 	}
-	return binary, err
+	return binary, program, err
 }
 
 // Configure adds settings to the environment of cmd, over any that it has.

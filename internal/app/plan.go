@@ -53,7 +53,7 @@ func (a *App) Inspect(ctx context.Context, o Options) (_ *Inspector, err error) 
 	}
 	flags, err := a.fenceFlags(filepath.Join(in.scratch, ".fence"))
 	if err == nil {
-		in.binary, err = a.build(ctx, in.scratch, cmp.Or(o.Log, io.Discard), flags...)
+		in.binary, _, err = a.build(ctx, in.scratch, cmp.Or(o.Log, io.Discard), flags...)
 	}
 	if err != nil {
 		in.Close()

@@ -29,41 +29,82 @@ type Sandbox struct {
 	// ReportFile is the configured shutdown.report, as a path from here, or "".
 	ReportFile string
 
-	binary string
-	stack  *devstack.Stack
+	binary  string
+	program library.Program
+	stack   *devstack.Stack
+	own     *devstack.Pool // nil if it shares its servers
 }
 
-// Open builds the app in dir and starts its servers, reporting to log.
-func Open(ctx context.Context, dir string, log io.Writer) (_ *Sandbox, err error) {
-	s := &Sandbox{Listeners: map[string]string{}, Names: map[string]string{}}
-	if s.App, err = Find(ctx, dir); err != nil {
+// Open builds the app in dir and starts servers for it alone, reporting to log.
+func Open(ctx context.Context, dir string, log io.Writer) (*Sandbox, error) {
+	a, err := Find(ctx, dir)
+	if err != nil {
 		return nil, err
 	}
-	for _, m := range s.Modules() {
-		if m.Backend != "" && !m.Backend.Embedded() { // its lack is better said before a long build
+	if err := a.CheckServers(); err != nil {
+		return nil, err
+	}
+	s, err := a.Build(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	s.own = devstack.NewPool("")
+	if err := s.Attach(s.own); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	describe(log, s.Settings())
+	fmt.Fprint(log, s.Advice())
+	return s, nil
+}
+
+// CheckServers reports a server that the app needs and cannot be given, which is better said before a long build.
+func (a *App) CheckServers() error {
+	for _, m := range a.Modules() {
+		if m.Backend != "" && !m.Backend.Embedded() {
 			if _, err := devstack.Start(m.Backend); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
+	return nil
+}
+
+// Build makes a development build. The caller must close it.
+func (a *App) Build(ctx context.Context, log io.Writer) (_ *Sandbox, err error) {
+	s := &Sandbox{App: a, Listeners: map[string]string{}, Names: map[string]string{}}
 	if s.Scratch, err = os.MkdirTemp("", "scaffold-"); err != nil {
 		return nil, err
 	}
-	if s.binary, err = s.build(ctx, s.Scratch, log, "-tags="+DevTag); err == nil {
-		err = s.readSettings()
-	}
-	if err == nil {
-		err = s.startServers()
-	}
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(s.Scratch))
-	}
-	describe(log, s.Settings())
-	if slices.Contains(slices.Collect(maps.Values(s.Settings())), "sqlite") && !s.Imports("modules/sqldb/sqlite") {
-		fmt.Fprint(log, linkSQLite)
+	if s.binary, s.program, err = a.build(ctx, s.Scratch, log, "-tags="+DevTag, "-ldflags=-w"); err != nil { // a debugger's tables take a third of the link
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
+
+// Attach reads the app's settings, and gives it servers from the pool.
+func (s *Sandbox) Attach(pool *devstack.Pool) error {
+	if err := s.readSettings(); err != nil {
+		return err
+	}
+	return s.startServers(pool)
+}
+
+// Caveat says that SQLite stands in for the app's own database, or is "".
+func (s *Sandbox) Caveat() string { return s.stack.Caveat() }
+
+// Advice returns lines on what to know about the app's servers, if anything.
+func (s *Sandbox) Advice() (lines string) {
+	if s.Caveat() != "" {
+		lines = s.Caveat() + "\n"
+	}
+	if slices.Contains(slices.Collect(maps.Values(s.Settings())), "sqlite") && !s.Imports("modules/sqldb/sqlite") {
+		lines += linkSQLite
+	}
+	return lines
+}
+
+// Calls reports whether the build can call one of the library's functions.
+func (s *Sandbox) Calls(function string) bool { return s.program.Calls(function) }
 
 // linkSQLite is advice and no error, since config.Set can choose another database.
 const linkSQLite = `The service does not link SQLite. To do so in development only, save this as dev.go, and
@@ -118,19 +159,15 @@ func (s *Sandbox) Path(name string) string {
 }
 
 // startServers also starts one for each named store, so that none of the configured ones is dialled.
-func (s *Sandbox) startServers() (err error) {
-	backends := []devstack.Backend{devstack.Named}
+func (s *Sandbox) startServers(pool *devstack.Pool) (err error) {
+	backends, program := []devstack.Backend{devstack.Named}, s.program
 	for _, m := range s.Modules().Where(func(m *catalog.Module) bool { return m.Backend != "" }) {
 		// An app with only named ones would refuse the settings of the plain one.
-		plain, err := library.Calls(s.binary, m.Package+".Module")
-		if err != nil {
-			return err
-		}
-		if plain || m.Named == "" {
+		if m.Named == "" || program.Calls(m.Package+".Module") {
 			backends = append(backends, m.Backend)
 		}
 	}
-	s.stack, err = devstack.StartIn(s.Dir, backends...)
+	s.stack, err = pool.For(s.Dir, backends...)
 	return err
 }
 
@@ -145,6 +182,9 @@ func describe(w io.Writer, settings map[string]string) {
 		if where == "" {
 			continue
 		}
+		if driver := settings[m.Section+".driver"]; driver != "" && driver != "sqlite" {
+			where = "a private server for " + driver
+		}
 		if os.Getenv(m.Backend.Variable()) != "" {
 			where = "not embedded: the server in " + m.Backend.Variable()
 		}
@@ -157,6 +197,14 @@ func (s *Sandbox) Settings() map[string]string { return s.stack.Settings() }
 
 // Command returns a command that runs the app on its servers, with further settings.
 func (s *Sandbox) Command(settings map[string]string) *exec.Cmd {
+	cmd := exec.Command(s.binary)
+	cmd.Dir = s.Dir
+	Configure(cmd, s.With(settings))
+	return cmd
+}
+
+// With returns all that the app is given in development, under further settings.
+func (s *Sandbox) With(settings map[string]string) map[string]string {
 	all := s.Settings()
 	for _, m := range s.Modules() {
 		for key, value := range m.Dev {
@@ -164,11 +212,13 @@ func (s *Sandbox) Command(settings map[string]string) *exec.Cmd {
 		}
 	}
 	maps.Copy(all, settings)
-	cmd := exec.Command(s.binary)
-	cmd.Dir = s.Dir
-	Configure(cmd, all)
-	return cmd
+	return all
 }
 
-// Close stops the servers.
-func (s *Sandbox) Close() error { return errors.Join(s.stack.Close(), os.RemoveAll(s.Scratch)) }
+// Close removes the build, and stops any servers of its own.
+func (s *Sandbox) Close() (err error) {
+	if s.own != nil {
+		err = s.own.Close()
+	}
+	return errors.Join(err, os.RemoveAll(s.Scratch))
+}

@@ -16,11 +16,11 @@ func TestTheSettingsAreThoseInTheAppsDirectory(t *testing.T) {
 	if err := (change.Files{"lastcall.yaml": "shutdown: {report: stop.json}\nredis:\n  named:\n    sessions:\n      db: 1\n"}).Write(dir); err != nil {
 		t.Fatal(err)
 	}
-	s := &Sandbox{App: &App{Dir: dir}, Scratch: t.TempDir()}
+	s := &Sandbox{App: &App{Dir: dir}, Scratch: t.TempDir(), own: devstack.NewPool("")}
 	if err := s.readSettings(); err != nil || s.ReportFile != dir+"/stop.json" {
 		t.Errorf("got the report file %q, %v", s.ReportFile, err)
 	}
-	if err := s.startServers(); err != nil {
+	if err := s.startServers(s.own); err != nil {
 		t.Fatal(err)
 	}
 	defer s.Close()

@@ -18,7 +18,7 @@ var All = Modules{
 	{Name: "telemetry", Package: "modules/telemetry", Section: "telemetry", Stage: lifecycle.Monitor, Default: true, InSample: true},
 	{
 		Name: "http", Package: "modules/httpserver", Section: "http", Stage: lifecycle.Server, Default: true,
-		Named: "Named", Provides: "*net/http.ServeMux", Port: Port{Number: 8080, Service: 80, Try: "curl http://%s/"},
+		Named: "Named", Provides: "*net/http.ServeMux", Port: Port{Number: 8080, Service: 80},
 		Example: "Route", Piece: "route",
 	},
 	{

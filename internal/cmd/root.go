@@ -16,6 +16,7 @@ import (
 	"github.com/lastcall/lastcall/internal/cmd/drill"
 	"github.com/lastcall/lastcall/internal/cmd/graph"
 	newcmd "github.com/lastcall/lastcall/internal/cmd/new"
+	"github.com/lastcall/lastcall/internal/cmd/topic"
 	"github.com/lastcall/lastcall/internal/cmd/upgrade"
 	"github.com/lastcall/lastcall/internal/source/library"
 	"github.com/lastcall/lastcall/internal/usage"
@@ -32,7 +33,7 @@ func Main(ctx context.Context) int {
 		Use:   "scaffold",
 		Short: "Write and run Go services that stop without losing a request, a task or a message",
 		Example: `  scaffold new orders --run     write a service and run it
-  scaffold dev orders           run it again
+  scaffold dev orders           run it again, and reload it on each save
   scaffold add route refunds    begin your own code
   scaffold add redis            add a module to any fx app
   scaffold graph orders         see what stops when
@@ -41,7 +42,7 @@ func Main(ctx context.Context) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newcmd.Command(), dev.Command(), add.Command(), graph.Command(), drill.Command(), upgrade.Command())
+	root.AddCommand(newcmd.Command(), dev.Command(), topic.Command(), add.Command(), graph.Command(), drill.Command(), upgrade.Command())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {

@@ -65,7 +65,7 @@ func ReadBase(set *change.Set, r Record) (change.Files, error) {
 
 // sinceFirst matches what the templates have gained since the first release, and a
 // service of that release should get. Whoever adds such a line adds it here too.
-var sinceFirst = regexp.MustCompile(`(?m)^ *(unhealthyPodEvictionPolicy|LASTCALL_KAFKA_CREATE_TOPICS|annotations):.*\n|\?parseTime=true`)
+var sinceFirst = regexp.MustCompile(`(?m)^ *(unhealthyPodEvictionPolicy|LASTCALL_KAFKA_CREATE_TOPICS|annotations):.*\n|\?parseTime=true|^ *- name: Have the tests run on.*\n.*\n`)
 
 // asFirst puts back what has been reworded since.
 var asFirst = strings.NewReplacer("COPY lastcall*.yaml /", "COPY lastcall.yaml /lastcall.yaml", "/startz", "/readyz")

@@ -1,27 +1,25 @@
 package devstack
 
 import (
+	"bytes"
 	"cmp"
-	"database/sql"
+	"encoding/gob"
 	"errors"
 	"fmt"
-	"net/url"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/alicebob/miniredis/v2"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
-	_ "modernc.org/sqlite" // the driver that sql.driver names
 
 	"github.com/lastcall/lastcall/modules/internal/nacosserver"
 )
 
-// An embedder starts a stand-in, and returns where it is and how to stop it.
-type embedder func() (location string, stop func() error, err error)
+// An embedder starts a stand-in, and returns where it is and how to stop it. data is a directory that
+// it keeps its data in, or "" if it is to keep none.
+type embedder func(data string) (location string, stop func() error, err error)
 
 // A server is what devstack knows of a Backend. The zero value suits one that has
 // no stand-in, and is located by the setting addrs.
@@ -56,23 +54,18 @@ func (b Backend) Embedded() bool { return servers[b].embed != nil }
 
 // start points a section of the settings at the real server, or else at a stand-in.
 func (s *Stack) start(b Backend, section string) error {
-	location := os.Getenv(b.Variable())
 	if b == SQL {
-		driver := os.Getenv("DEVSTACK_SQL_DRIVER")
-		if (driver == "") != (location == "") {
-			return errors.New("set both DEVSTACK_SQL_DRIVER and DEVSTACK_SQL_DSN, or neither")
-		}
-		s.settings[section+".driver"] = cmp.Or(driver, "sqlite")
+		return s.startDatabase(section)
 	}
+	location := os.Getenv(b.Variable())
 	if location == "" {
 		if !b.Embedded() {
 			return fmt.Errorf("there is no embedded %s; run one, and give its address as in %s=HOST:PORT", b, b.Variable())
 		}
-		at, stop, err := servers[b].embed()
-		if err != nil {
+		var err error
+		if location, err = s.pool.locate(section, servers[b].embed); err != nil {
 			return err
 		}
-		location, s.closers = at, append(s.closers, stop)
 	}
 	s.settings[section+strings.TrimPrefix(b.Setting(), string(b))] = location
 	for key, value := range servers[b].more {
@@ -81,8 +74,8 @@ func (s *Stack) start(b Backend, section string) error {
 	return nil
 }
 
-func embedKafka() (string, func() error, error) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(4))
+func embedKafka(data string) (string, func() error, error) {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.AllowAutoTopicCreation(), kfake.DefaultNumPartitions(4), kfake.DataDir(data))
 	if err != nil {
 		return "", nil, err
 	}
@@ -94,77 +87,46 @@ func embedKafka() (string, func() error, error) {
 	return cluster.ListenAddrs()[0], func() error { cluster.Close(); return nil }, nil
 }
 
-func embedNacos() (string, func() error, error) {
-	server, err := nacosserver.Start(nacosserver.Options{})
+func embedNacos(data string) (string, func() error, error) {
+	var documents []nacosserver.Document
+	if err := load(data, &documents); err != nil {
+		return "", nil, err
+	}
+	server, err := nacosserver.Start(nacosserver.Options{Documents: documents})
 	if err != nil {
 		return "", nil, err
 	}
-	return server.Addr(), server.Close, nil
+	return server.Addr(), func() error { return errors.Join(server.Close(), save(data, server.Documents())) }, nil
 }
 
-func embedRedis() (string, func() error, error) {
-	server, err := miniredis.Run()
-	if err != nil {
-		return "", nil, err
-	}
-	done := make(chan struct{})
-	var clock sync.WaitGroup
-	clock.Go(func() { expireKeys(server, done) })
-	return server.Addr(), func() error {
-		close(done)
-		clock.Wait()
-		server.Close()
+// keptFile holds what a stand-in that lives in memory keeps, in gob's encoding. The number is the format's version.
+const keptFile = "kept-1.gob"
+
+func load(data string, into any) error {
+	if data == "" {
 		return nil
-	}, nil
+	}
+	text, err := os.ReadFile(filepath.Join(data, keptFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		err = gob.NewDecoder(bytes.NewReader(text)).Decode(into)
+	}
+	if err != nil {
+		return fmt.Errorf("read what was kept in %s: %w", data, err)
+	}
+	return nil
 }
 
-// expireKeys moves miniredis's clock, which otherwise stands still.
-func expireKeys(server *miniredis.Miniredis, done <-chan struct{}) {
-	tick := time.NewTicker(50 * time.Millisecond)
-	defer tick.Stop()
-	for last := time.Now(); ; {
-		select {
-		case <-done:
-			return
-		case <-tick.C:
-			now := time.Now()
-			server.FastForward(now.Sub(last))
-			last = now
-		}
+func save(data string, value any) error {
+	if data == "" {
+		return nil
 	}
-}
-
-func embedSQLite() (string, func() error, error) {
-	dir, err := os.MkdirTemp("", "devstack-")
-	if err != nil {
-		return "", nil, err
+	var text bytes.Buffer
+	path := filepath.Join(data, keptFile)
+	if err := cmp.Or(gob.NewEncoder(&text).Encode(value), os.WriteFile(path+".new", text.Bytes(), 0o600)); err != nil {
+		return err
 	}
-	remove := func() error { return os.RemoveAll(dir) }
-	dsn, err := createSQLite(filepath.Join(dir, "dev.db"))
-	if err != nil {
-		return "", nil, errors.Join(err, remove())
-	}
-	return dsn, remove, nil
-}
-
-// createSQLite makes a database that several processes can write to at once.
-func createSQLite(path string) (dsn string, err error) {
-	if path, err = filepath.Abs(path); err != nil {
-		return "", err
-	}
-	// A transaction that began by reading fails at once if it then meets a
-	// writer; an immediate one waits its turn.
-	dsn = (&url.URL{
-		Scheme:   "file",
-		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "_pragma=busy_timeout(30000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=foreign_keys(1)&_txlock=immediate",
-	}).String()
-
-	// The switch to WAL ignores the busy timeout, so it is made before anyone
-	// else has the file.
-	db, err := sql.Open("sqlite", dsn)
-	if err != nil {
-		return "", err
-	}
-	return dsn, errors.Join(db.Ping(), db.Close())
+	return os.Rename(path+".new", path)
 }

@@ -1,7 +1,8 @@
 // Package devstack runs Kafka, Nacos, Redis and SQL stand-ins inside the
 // process, so that a service and its tests need nothing installed but Go. The
 // real client libraries talk to them over loopback. They are for development:
-// they ask for no password and keep nothing once closed.
+// they ask for no password and keep nothing once closed. If the service's settings name
+// PostgreSQL or MySQL, and that or MariaDB is installed, it gets a private one in the place of SQLite.
 //
 // The environment swaps any of them for a real server: DEVSTACK_KAFKA,
 // DEVSTACK_NACOS and DEVSTACK_REDIS hold addresses, and DEVSTACK_SQL_DRIVER
@@ -11,18 +12,19 @@
 package devstack
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/modules/devstack/internal/database"
 )
 
 // Backend is a kind of server that a service depends on.
@@ -43,12 +45,11 @@ const (
 
 // Stack is a set of running backends. It is safe for concurrent use.
 type Stack struct {
+	pool      *Pool
+	dir       string
 	settings  map[string]string
 	listeners []string // the settings of named servers' addresses
-	closers   []func() error
-
-	closeOnce sync.Once
-	closeErr  error
+	standIn   string   // the driver that SQLite stands in for, if any
 }
 
 // Start starts the given backends, or all that have a stand-in if none is given,
@@ -57,17 +58,13 @@ func Start(backends ...Backend) (*Stack, error) { return StartIn(".", backends..
 
 // StartIn is Start for a service that runs in dir, where [Named] looks for its settings.
 func StartIn(dir string, backends ...Backend) (*Stack, error) {
-	s := &Stack{settings: map[string]string{}}
-	for _, b := range slices.Compact(slices.Sorted(slices.Values(orAll(backends)))) {
-		var err error
-		if b == Named {
-			err = s.startNamed(dir)
-		} else {
-			err = s.start(b, string(b))
-		}
-		if err != nil {
-			return nil, errors.Join(fmt.Errorf("devstack: start %s: %w", b, err), s.Close())
-		}
+	pool := NewPool("")
+	pool.linked = func(driver string) bool {
+		return slices.Contains(sql.Drivers(), map[string]string{"postgres": "pgx", "mysql": "mysql"}[driver])
+	}
+	s, err := pool.For(dir, orAll(backends)...)
+	if err != nil {
+		return nil, errors.Join(err, pool.Close())
 	}
 	return s, nil
 }
@@ -88,6 +85,9 @@ func ForTest(t testing.TB, backends ...Backend) *Stack {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
+		if t.Failed() && s.standIn != "" {
+			t.Log(s.Caveat())
+		}
 		if err := s.Close(); err != nil {
 			t.Error(err)
 		}
@@ -99,6 +99,16 @@ func ForTest(t testing.TB, backends ...Backend) *Stack {
 // kafka.brokers, redis.addrs, sql.driver, sql.dsn, and a registry's addrs and
 // advertise_ip. The map is the caller's own.
 func (s *Stack) Settings() map[string]string { return maps.Clone(s.settings) }
+
+// Caveat says that SQLite stands in for the service's own database, and what follows from that. It is "" otherwise.
+func (s *Stack) Caveat() string {
+	if s.standIn == "" {
+		return ""
+	}
+	engine := database.For(s.standIn)
+	return fmt.Sprintf("The service runs on SQLite in the place of %s, so SQL that is right for that can fail here, as with \"SQL logic error\". "+
+		"Install %s (%s) and it gets a private one, unless DEVSTACK_SQL_DRIVER is sqlite.", s.standIn, engine.Name, engine.Packages)
+}
 
 // serviceSettings also keeps the service's own servers on free loopback ports,
 // and lets it create its topics on a real Kafka, as the embedded one does for it.
@@ -141,11 +151,4 @@ func (s *Stack) Env() []string {
 
 // Close stops the embedded servers and deletes their data. It leaves real
 // servers alone. Later calls return the first one's result.
-func (s *Stack) Close() error {
-	s.closeOnce.Do(func() {
-		for _, stop := range s.closers {
-			s.closeErr = errors.Join(s.closeErr, stop())
-		}
-	})
-	return s.closeErr
-}
+func (s *Stack) Close() error { return s.pool.Close() }

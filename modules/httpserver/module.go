@@ -88,6 +88,7 @@ func install(p params) error {
 		Work:        s.handler.requests.Work,
 		Takes:       s.handler.meter.Takes,
 		Addr:        s.addr,
+		Routes:      routes.list,
 		Listens:     s.http.Addr,
 		Check:       func([]lifecycle.Status) error { _, err := s.tls.Server(); return cmp.Or(routes.choose(), err) },
 		TLS:         func() bool { return s.secure },

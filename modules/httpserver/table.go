@@ -170,3 +170,25 @@ func (r *routes) of(req *http.Request, path string) string {
 	}
 	return ""
 }
+
+// list reads the mux's private index, since nothing public lists its patterns. If that changes, it leaves them out.
+func (r *routes) list() (all []string) {
+	for _, route := range r.table {
+		all = append(all, strings.TrimSpace(route.method+" "+route.path))
+	}
+	defer func() {
+		_ = recover()
+		all = slices.Compact(slices.Sorted(slices.Values(all)))
+	}()
+	index := reflect.ValueOf(r.mux).Elem().FieldByName("index")
+	lists := []reflect.Value{index.FieldByName("multis")}
+	for _, patterns := range index.FieldByName("segments").Seq2() {
+		lists = append(lists, patterns)
+	}
+	for _, patterns := range lists {
+		for _, pattern := range patterns.Seq2() {
+			all = append(all, pattern.Elem().FieldByName("str").String())
+		}
+	}
+	return all
+}

@@ -43,3 +43,8 @@ func gather(sources []source) (fstest.MapFS, error) {
 	}
 	return files, errors.Join(errs...)
 }
+
+var notComment = regexp.MustCompile(`(?m)^[ \t]*([^-\s]|-[^-])`)
+
+// isBlank reports whether a file has nothing but comments.
+func isBlank(text []byte) bool { return !notComment.Match(text) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"testing/fstest"
 	"time"
@@ -46,9 +47,13 @@ func (m *migrator) run(ctx context.Context, files fstest.MapFS) error {
 	if err := m.checkNames(ctx, db, provider.ListSources(), applied); err != nil {
 		return err
 	}
-	for _, s := range provider.ListSources() {
+	sources := provider.ListSources()
+	for i, s := range sources {
 		switch {
 		case applied[s.Version]:
+			continue
+		case !slices.ContainsFunc(sources[i:], func(s *goose.Source) bool { return !isBlank(files[s.Path].Data) }):
+			m.log.Info("a migration has no statements yet, and is left for later", "file", s.Path) // once recorded, it would never be run
 			continue
 		case !m.cfg.AtStart && !m.cfg.Only:
 			return fmt.Errorf("%s has not been applied, and migrate.at_start is false; run the program with migrate.only first", s.Path)

@@ -7,14 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -168,21 +166,19 @@ func (f *fleet) launch() (r *replica, readyURL string, err error) {
 	return r, readyURL, nil
 }
 
-// freeAddr looks below the ports that the kernel gives to clients, one of which
-// would otherwise take the port before the replica does. No port is used twice.
-func (f *fleet) freeAddr() (addr string, err error) {
+// freeAddr uses no port twice.
+func (f *fleet) freeAddr() (string, error) {
 	for range 1000 {
-		port := 10_000 + rand.IntN(10_000)
-		if f.ports[port] {
-			continue
+		l, err := process.ListenLow()
+		if err != nil {
+			return "", err
 		}
-		var l net.Listener
-		if l, err = net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(port))); err == nil {
+		if port := l.Addr().(*net.TCPAddr).Port; l.Close() == nil && !f.ports[port] {
 			f.ports[port] = true
-			return l.Addr().String(), l.Close()
+			return l.Addr().String(), nil
 		}
 	}
-	return "", errors.Join(errors.New("found no free port on loopback"), err)
+	return "", errors.New("found no free port on loopback")
 }
 
 func portOf(addr string) string {

@@ -57,7 +57,7 @@ If that fails or is interrupted, nothing is left behind.`,
 				fmt.Fprintf(stdout, "%s does not list it. Before you use the go command there, run \"go work use .\" or set GOWORK=off.\n", work)
 			}
 			if andRun {
-				return dev.Run(ctx, options.Dir, stdout, cmd.ErrOrStderr())
+				return dev.Run(ctx, dev.Options{Dirs: []string{options.Dir}}, stdout, cmd.ErrOrStderr())
 			}
 			printNextSteps(stdout, options.Dir)
 			return nil

@@ -5,9 +5,21 @@ import (
 	"os"
 )
 
-// Calls reports whether a program can call one of the library's functions, such
-// as "lifecycle.Module". The linker keeps the names of only those that it can.
-func Calls(binary, function string) (bool, error) {
+// A Program is the set of the library's functions that a binary can call. The linker keeps the names of only those.
+type Program map[string]bool
+
+// ReadProgram reads a binary.
+func ReadProgram(binary string) (Program, error) {
 	code, err := os.ReadFile(binary)
-	return bytes.Contains(code, []byte(Path(function)+"\x00")), err
+	p := Program{}
+	for rest := range bytes.SplitSeq(code, []byte(Module+"/")) {
+		const longest = 200
+		if name, _, ends := bytes.Cut(rest[:min(len(rest), longest)], []byte{0}); ends {
+			p[string(name)] = true
+		}
+	}
+	return p, err
 }
+
+// Calls takes a name such as "lifecycle.Module".
+func (p Program) Calls(function string) bool { return p[function] }

@@ -101,3 +101,16 @@ func (s *Server) serveDocument(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, true)
 	}
 }
+
+// A Document is a text of settings.
+type Document struct{ Namespace, Group, DataID, Text string }
+
+// Documents returns those that have been published.
+func (s *Server) Documents() (all []Document) {
+	s.registry.mu.Lock()
+	defer s.registry.mu.Unlock()
+	for key, text := range s.registry.documents {
+		all = append(all, Document{key.namespace, key.group, key.dataID, text})
+	}
+	return all
+}

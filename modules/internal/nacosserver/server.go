@@ -34,6 +34,8 @@ type Options struct {
 	ContextPath string
 	// FirstRegistration is what becomes of each connection's first registration.
 	FirstRegistration Outcome
+	// Documents are there from the start.
+	Documents []Document
 	// TLS, when set, is served on both ports.
 	TLS *tls.Config
 	// Intercept runs before each gRPC request is served, with its type name.
@@ -74,6 +76,9 @@ func Start(opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{opts: opts, addr: httpLn.Addr().String(), registry: newRegistry(), token: rand.Text()}
+	for _, d := range opts.Documents {
+		s.registry.publish(documentKey{d.Namespace, d.Group, d.DataID}, d.Text)
+	}
 
 	grpcOpts := []grpc.ServerOption{
 		grpc.WaitForHandlers(true),

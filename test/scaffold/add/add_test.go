@@ -64,7 +64,7 @@ func TestAnAppOnPostgresRunsOnSQLiteAsTheAdviceSays(t *testing.T) {
 	shell.Match(t, shell.Run(t, dir, "dev", 1), `"scaffold upgrade" gives the copy`)
 	shell.Match(t, shell.Run(t, dir, "upgrade", 0), "sqldb/sqlite/sqlite.go: added")
 	s := shell.Start(t, shell.Command(dir, shell.Scaffold, "dev"))
-	s.Expect("INFO started") // with no server or probe to ask, dev says "Running" sooner
+	s.Expect(`(?s)INFO started.*Running`)
 	s.CtrlC()
 	if out := s.Exit(0); strings.Contains(out, "go:build") {
 		t.Errorf("the advice came again:\n%s", out)

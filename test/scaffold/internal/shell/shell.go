@@ -67,6 +67,7 @@ func Command(dir, name string, args ...string) *exec.Cmd {
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool {
 		return strings.HasPrefix(v, "LASTCALL_") || strings.HasPrefix(v, "DEVSTACK_")
 	})
+	cmd.Env = append(cmd.Env, "DEVSTACK_SQL_DRIVER=sqlite") // whichever databases are installed
 	return cmd
 }
 
