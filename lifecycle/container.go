@@ -25,6 +25,7 @@ type Container struct {
 	shutdowner  fx.Shutdowner
 	logger      *slog.Logger
 	assignments []*assignment
+	ballast     []byte   // see HeapFloor
 	remarks     []string // what the plan has had to pass over
 	limits
 	prepare func() (*plan, error) // makePlan, once

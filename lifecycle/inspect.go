@@ -58,13 +58,17 @@ func writeJSON(path string, value any) error {
 	return os.WriteFile(path, append(data, '\n'), 0o644)
 }
 
-// startedVariable names a file that is written once the start is over, which is how scaffold dev knows.
+// startedVariable names a file that tells scaffold dev when only the registries are left to start, and when the start is over.
 const startedVariable = "SCAFFOLD_STARTED"
 
 // tellStarted writes the routes of each Server step. scaffold looks for this method's name in a program.
 //
 //go:noinline
-func (c *Container) tellStarted(p *plan, path string) {
+func (c *Container) tellStarted(p *plan, running bool) {
+	path := os.Getenv(startedVariable)
+	if path == "" {
+		return
+	}
 	routes := map[string][]string{}
 	for _, s := range p.in(Server) {
 		routes[s.Name] = nil
@@ -72,7 +76,7 @@ func (c *Container) tellStarted(p *plan, path string) {
 			routes[s.Name] = s.Routes()
 		}
 	}
-	if err := writeJSON(path, routes); err != nil {
+	if err := writeJSON(path, map[string]any{"Routes": routes, "Running": running}); err != nil {
 		c.Logger().Warn("cannot write "+startedVariable, "error", err)
 	}
 }

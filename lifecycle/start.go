@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -81,8 +82,12 @@ func (c *Container) start(fxCtx context.Context) error {
 	limit, patience := c.startLimit(fxCtx, only)
 	timeout := fmt.Errorf("the start was given up after %s: %w", limit.Round(time.Millisecond), context.DeadlineExceeded)
 	timer := time.AfterFunc(limit, func() { cancel(timeout) })
+	serving := sync.OnceFunc(func() { c.tellStarted(p, false) })
 	p.graph.WalkBack(func(n int) {
 		if n < len(p.steps) && ctx.Err() == nil && wanted(p.steps[n]) {
+			if p.steps[n].Stage == Registry { // those start last
+				serving()
+			}
 			c.startStep(ctx, cancel, p.steps[n])
 		}
 	}, func(n int) bool { return n < len(p.steps) && p.steps[n].Stage == Registry })
@@ -95,9 +100,7 @@ func (c *Container) start(fxCtx context.Context) error {
 	c.mu.Unlock()
 	if err == nil {
 		c.Logger().Info("started", "duration", time.Since(began).Round(time.Millisecond), "steps", len(p.where((*step).isUp)))
-		if path := os.Getenv(startedVariable); path != "" {
-			c.tellStarted(p, path)
-		}
+		c.tellStarted(p, true)
 		if only {
 			_ = c.shutdowner.Shutdown() // it fails only if a stop was already asked for
 		}

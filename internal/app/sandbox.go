@@ -103,6 +103,12 @@ func (s *Sandbox) Advice() (lines string) {
 	return lines
 }
 
+// HasOtherModules reports whether the build may have gained or lost a module since the app was found.
+func (s *Sandbox) HasOtherModules() bool {
+	called := catalog.All.Where(func(m *catalog.Module) bool { return s.Calls(m.Package+".Module") || s.Calls(m.Package+"."+m.Named) })
+	return !slices.Equal(called, s.Modules())
+}
+
 // Calls reports whether the build can call one of the library's functions.
 func (s *Sandbox) Calls(function string) bool { return s.program.Calls(function) }
 

@@ -33,7 +33,7 @@ type part struct {
 var parts = []part{
 	{"lag", (*bench).lag}, {"callers", (*bench).callers}, {"ideal", (*bench).ideal}, {"http", (*bench).http}, {"metrics", (*bench).metrics}, {"pool", (*bench).pool},
 	{"exit", (*bench).exit}, {"hooks", (*bench).hooks}, {"kafka", (*bench).kafka}, {"new", (*bench).scaffoldNew},
-	{"memory", (*bench).memory},
+	{"reload", (*bench).reload}, {"memory", (*bench).memory},
 }
 
 // A bench is one run. Its methods panic on an error, which ends the run and

@@ -40,7 +40,8 @@ type replica struct {
 var noWait = map[string]string{"shutdown.wait.min": "0s", "shutdown.wait.max": "0s"}
 
 // start runs a build, which it closes when that has exited. It returns once the service is running, or has exited.
-func (s *service) start(ctx context.Context, box *app.Sandbox) (r *replica, running bool, err error) {
+// It may call serving sooner, once only the registries are left to start.
+func (s *service) start(ctx context.Context, box *app.Sandbox, serving func(*replica)) (r *replica, running bool, err error) {
 	r = &replica{box: box, done: make(chan struct{})}
 	if r.addrs, err = freeAddrs(box.Listeners); err == nil {
 		err = s.launch(r)
@@ -48,7 +49,7 @@ func (s *service) start(ctx context.Context, box *app.Sandbox) (r *replica, runn
 	if err != nil {
 		return nil, false, errors.Join(err, box.Close())
 	}
-	if r.awaitRunning(ctx) {
+	if r.awaitRunning(ctx, sync.OnceFunc(func() { serving(r) })) {
 		return r, true, nil
 	}
 	<-r.done
@@ -110,7 +111,7 @@ func (s *service) explainer(box *app.Sandbox) func(line string) {
 	}
 }
 
-func (r *replica) awaitRunning(ctx context.Context) bool {
+func (r *replica) awaitRunning(ctx context.Context, serving func()) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
@@ -124,12 +125,22 @@ func (r *replica) awaitRunning(ctx context.Context) bool {
 		return app.AwaitReady(ctx, app.ReadyURL(r.addrs["admin.addr"]), r.addrs["http.addr"])
 	}
 	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-		if data, err := os.ReadFile(r.startedFile()); err == nil && json.Unmarshal(data, &r.routes) == nil {
-			for step := range r.routes {
-				r.hasOwnPort = r.hasOwnPort || r.addrs[addrKey(step)] == ""
-			}
-			return true
+		var told struct {
+			Routes  map[string][]string
+			Running bool
 		}
+		if data, err := os.ReadFile(r.startedFile()); err != nil || json.Unmarshal(data, &told) != nil {
+			continue
+		}
+		if !told.Running {
+			serving()
+			continue
+		}
+		r.routes = told.Routes
+		for step := range r.routes {
+			r.hasOwnPort = r.hasOwnPort || r.addrs[addrKey(step)] == ""
+		}
+		return true
 	}
 	return false
 }

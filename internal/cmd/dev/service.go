@@ -104,7 +104,7 @@ func (s *service) run(ctx context.Context) error {
 	defer s.retired.Wait()
 	box := s.first
 	s.first = nil
-	r, running, err := s.start(ctx, box)
+	r, running, err := s.start(ctx, box, func(*replica) {})
 	s.last = r
 	if !running {
 		return err
@@ -188,11 +188,13 @@ func (s *service) replace(ctx context.Context) error {
 		s.retire(old, 0)
 		<-old.done
 	}
-	r, running, err := s.start(ctx, box)
+	old, last := s.current, s.last
+	r, running, err := s.start(ctx, box, s.serveFrom) // a registry takes half a second to confirm
 	if !running {
+		s.serveFrom(old)
+		s.last = last
 		return cmp.Or(err, errors.New("the service ended before it was running"))
 	}
-	old := s.current
 	s.serveFrom(r)
 	if old != nil {
 		s.retire(old, s.callersLag(old))
@@ -200,19 +202,18 @@ func (s *service) replace(ctx context.Context) error {
 	return nil
 }
 
-// rebuild looks at the imports again while it builds, since a module that is new needs its server.
+// rebuild looks at the imports again only if the modules have changed, since that would slow every reload.
 func (s *service) rebuild(ctx context.Context) (*app.Sandbox, error) {
-	var now *app.App
-	var findErr error
-	var finding sync.WaitGroup
-	finding.Go(func() { now, findErr = app.Find(ctx, s.app.Dir) })
 	box, err := s.app.Build(ctx, s.log)
-	finding.Wait()
 	if err != nil {
 		return nil, err
 	}
-	if err = findErr; err == nil {
-		s.app, box.App = now, now
+	if box.HasOtherModules() {
+		if box.App, err = app.Find(ctx, s.app.Dir); err == nil {
+			s.app = box.App
+		}
+	}
+	if err == nil {
 		err = s.attach(box)
 	}
 	if err != nil {
