@@ -1,14 +1,10 @@
 package devstack
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/gob"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -81,7 +77,17 @@ func embedKafka(data string) (string, func() error, error) {
 	}
 	// Nobody could have created a service's topics, so any mention does, even a consumer's.
 	cluster.ControlKey(int16(kmsg.Metadata), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		request.(*kmsg.MetadataRequest).AllowAutoTopicCreation = true
+		lookup := request.(*kmsg.MetadataRequest)
+		lookup.AllowAutoTopicCreation = true
+		if data != "" { // kfake stores a topic that it has made by itself only when it is closed, which a kill prevents
+			cluster.SleepControl(func() {
+				for _, t := range lookup.Topics {
+					if t.Topic != nil {
+						_ = cluster.CreateTopic(*t.Topic, 0, nil) // it may exist
+					}
+				}
+			})
+		}
 		return nil, nil, false
 	})
 	return cluster.ListenAddrs()[0], func() error { cluster.Close(); return nil }, nil
@@ -96,37 +102,6 @@ func embedNacos(data string) (string, func() error, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	return server.Addr(), func() error { return errors.Join(server.Close(), save(data, server.Documents())) }, nil
-}
-
-// keptFile holds what a stand-in that lives in memory keeps, in gob's encoding. The number is the format's version.
-const keptFile = "kept-1.gob"
-
-func load(data string, into any) error {
-	if data == "" {
-		return nil
-	}
-	text, err := os.ReadFile(filepath.Join(data, keptFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err == nil {
-		err = gob.NewDecoder(bytes.NewReader(text)).Decode(into)
-	}
-	if err != nil {
-		return fmt.Errorf("read what was kept in %s: %w", data, err)
-	}
-	return nil
-}
-
-func save(data string, value any) error {
-	if data == "" {
-		return nil
-	}
-	var text bytes.Buffer
-	path := filepath.Join(data, keptFile)
-	if err := cmp.Or(gob.NewEncoder(&text).Encode(value), os.WriteFile(path+".new", text.Bytes(), 0o600)); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	lastSave := keepSaving(data, server.Documents)
+	return server.Addr(), func() error { return errors.Join(server.Close(), lastSave()) }, nil
 }

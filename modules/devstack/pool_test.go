@@ -1,6 +1,7 @@
 package devstack_test
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"flag"
@@ -87,7 +88,7 @@ func TestKafkaRedisAndNacosKeepTheirData(t *testing.T) {
 		kafka.Close()
 		apptest.Check(t, errors.Join(cache.Close(), pool.Close()))
 	}
-	fresh, stored := t.TempDir(), t.TempDir()
+	fresh, stored, killed := t.TempDir(), t.TempDir(), t.TempDir()
 	if *update {
 		fresh = "testdata/kept-1"
 	}
@@ -96,15 +97,27 @@ func TestKafkaRedisAndNacosKeepTheirData(t *testing.T) {
 			cache.RPush(ctx, "list", "a", "b").Err(), cache.ZAdd(ctx, "ranks", redis.Z{Score: 2, Member: "a"}).Err(),
 			kafka.ProduceSync(ctx, &kgo.Record{Topic: "kept", Value: []byte("order")}).FirstErr(),
 			realserver.PublishInNacos(ctx, nacos, url.Values{"dataId": {"a"}, "group": {"b"}, "content": {"c"}})))
+		apptest.Eventually(t, "a save while they run", func() bool {
+			inRedis, _ := os.ReadFile(filepath.Join(fresh, "redis/kept-1.gob"))
+			inNacos, _ := os.ReadFile(filepath.Join(fresh, "nacos/kept-1.gob"))
+			return strings.Contains(string(inRedis), "ranks") && strings.Contains(string(inNacos), "\x01c")
+		})
+		apptest.Check(t, os.CopyFS(killed, os.DirFS(fresh))) // what kill -9 would leave
 	})
 	apptest.Check(t, os.CopyFS(stored, os.DirFS("testdata/kept-1")))
-	for _, keep := range []string{fresh, stored} {
+	for _, keep := range []string{fresh, stored, killed} {
 		use(keep, func(cache *redis.Client, kafka *kgo.Client, nacos string) {
 			resp, err := http.Get("http://" + nacos + "/nacos/v1/cs/configs?dataId=a&group=b")
 			apptest.Check(t, err)
 			resp.Body.Close()
+			ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+			defer cancel()
+			records := kafka.PollFetches(ctx).Records()
+			if len(records) == 0 {
+				t.Fatalf("Kafka has lost its message in %s", keep)
+			}
 			got := fmt.Sprintln(cache.Get(ctx, "text").Val(), cache.TTL(ctx, "brief").Val() > 0, cache.HGetAll(ctx, "hash").Val(), cache.LRange(ctx, "list", 0, -1).Val(),
-				cache.ZScore(ctx, "ranks", "a").Val(), resp.StatusCode, string(kafka.PollFetches(ctx).Records()[0].Value))
+				cache.ZScore(ctx, "ranks", "a").Val(), resp.StatusCode, string(records[0].Value))
 			if got != "\xff true map[a:1] [a b] 2 200 order\n" {
 				t.Errorf("got %q", got)
 			}

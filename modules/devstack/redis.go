@@ -20,14 +20,12 @@ func embedRedis(data string) (string, func() error, error) {
 	done := make(chan struct{})
 	var clock sync.WaitGroup
 	clock.Go(func() { expireKeys(server, done) })
+	lastSave := keepSaving(data, func() []keptKey { return dump(server) })
 	return server.Addr(), func() error {
 		close(done)
 		clock.Wait()
 		server.Close()
-		if data == "" {
-			return nil
-		}
-		return save(data, dump(server))
+		return lastSave()
 	}, nil
 }
 
