@@ -128,10 +128,10 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// Sources returns the directories of the modules on this machine that the app is built from, and the files that it embeds.
-func (a *App) Sources(ctx context.Context) (modules, embedded []string, _ error) {
+// Sources returns the directories of the modules on this machine that the app is built from, the files that it embeds, and the patterns that name those.
+func (a *App) Sources(ctx context.Context) (modules, embedded, patterns []string, _ error) {
 	const format = `{{with .Module}}{{if or .Main (and .Replace (not .Replace.Version))}}m {{.Dir}}{{"\n"}}` +
-		`{{range $.EmbedFiles}}e {{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}{{end}}`
+		`{{range $.EmbedFiles}}e {{$.Dir}}/{{.}}{{"\n"}}{{end}}{{range $.EmbedPatterns}}p {{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}{{end}}`
 	out, err := a.tool.Run(ctx, "list", "-e", "-deps", "-buildvcs=false", "-tags="+DevTag, "-f", format, a.importPath)
 	for line := range strings.Lines(string(out)) {
 		switch kind, path, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " "); kind {
@@ -139,7 +139,9 @@ func (a *App) Sources(ctx context.Context) (modules, embedded []string, _ error)
 			modules = append(modules, filepath.Clean(path))
 		case "e":
 			embedded = append(embedded, filepath.Clean(path))
+		case "p":
+			patterns = append(patterns, filepath.Clean(path))
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(modules))), embedded, err
+	return slices.Compact(slices.Sorted(slices.Values(modules))), embedded, patterns, err
 }

@@ -113,6 +113,8 @@ func (m *migrator) apply(ctx context.Context, db tables.DB, provider *goose.Prov
 	began := time.Now()
 	_, err := provider.ApplyVersion(ctx, s.Version, true)
 	switch failed, partial := errors.AsType[*goose.PartialError](err); {
+	case partial && db.Dialect == tables.MySQL:
+		return fmt.Errorf("%w; MySQL keeps the tables that the statements before this one have changed, so undo those before the next try", failed.Err)
 	case partial:
 		return failed.Err
 	case errors.Is(err, goose.ErrAlreadyApplied):

@@ -28,6 +28,7 @@ type Options struct {
 type session struct {
 	Options
 	out, log io.Writer // each takes whole lines from any goroutine
+	keep     string    // the directory for the data, or ""
 	pool     *devstack.Pool
 	services []*service
 	beacon   topic.Beacon
@@ -49,16 +50,16 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	var keep string
 	if o.Keep {
 		var release io.Closer
-		if keep, release, err = holdKeepDir(apps[0].Dir); err != nil {
+		if s.keep, release, err = holdKeepDir(apps[0].Dir); err != nil {
 			return err
 		}
 		defer release.Close()
 	}
-	s.pool = devstack.NewPool(keep)
+	s.pool = devstack.NewPool(s.keep)
 	defer func() { err = errors.Join(err, s.beacon.Close(), s.pool.Close()) }()
+	builds := map[*service]*app.Sandbox{}
 	for _, a := range apps {
 		svc := s.newService(a, apps)
 		s.services = append(s.services, svc)
@@ -66,8 +67,9 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 		if err := svc.prepare(ctx); err != nil {
 			return err
 		}
+		builds[svc] = svc.first
 	}
-	s.describeServers()
+	s.describeServers(builds)
 	if o.ServersOnly {
 		return s.printVariables(ctx)
 	}
@@ -103,7 +105,13 @@ func (s *session) run(ctx context.Context) error {
 	defer stop()
 	results := make(chan error)
 	for _, svc := range s.services {
-		go func() { results <- svc.run(ctx) }()
+		go func() {
+			err := svc.run(ctx)
+			if err != nil && len(s.services) > 1 {
+				err = fmt.Errorf("%s: %w", svc.app.Name, err)
+			}
+			results <- err
+		}()
 	}
 	var errs []error
 	for interrupts := 0; len(errs) < len(s.services); stop() {

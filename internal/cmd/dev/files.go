@@ -2,6 +2,7 @@ package dev
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +20,8 @@ import (
 
 const (
 	keepDir = ".lastcall-dev"
-	// keepVersion is that of the layout in keepDir: a directory for each server, in its own format.
+	// keepVersion is that of the layout in keepDir: a directory for each server, in its own format,
+	// and for each service a JSON object with the statements of its migrations, by file.
 	keepVersion = "1"
 )
 
@@ -56,20 +58,29 @@ var comment = regexp.MustCompile(`--.*`)
 
 // checkMigrations says when a file that has been applied is edited, which changes nothing in the database.
 func (s *service) checkMigrations() {
+	record := filepath.Join(s.keep, fmt.Sprintf("migrations-%x.json", s.app.Name))
+	if s.Keep && s.migrations == nil {
+		data, _ := os.ReadFile(record) // the first run has none
+		_ = json.Unmarshal(data, &s.migrations)
+	}
 	now := map[string]string{}
 	for _, file := range s.watcher.Embedded(".sql") {
 		text, err := os.ReadFile(file)
 		if err != nil || !strings.Contains(string(text), "+goose") {
 			continue
 		}
+		file = shorten(file, s.app.Dir)
 		now[file] = strings.Join(strings.Fields(comment.ReplaceAllString(string(text), "")), " ")
 		if was := s.migrations[file]; was != "" && was != now[file] {
 			how := "start scaffold dev again, for an empty database"
 			if s.Keep {
 				how = "delete " + keepDir + ", for an empty database"
 			}
-			fmt.Fprintf(s.log, "%s was applied before this edit, and is not applied again. Put the change in a new migration, or %s.\n\n", shorten(file, s.app.Dir), how)
+			fmt.Fprintf(s.log, "%s was applied before this edit, and is not applied again. Put the change in a new migration, or %s.\n\n", file, how)
 		}
 	}
-	s.migrations = now
+	if s.migrations = now; s.Keep {
+		data, _ := json.Marshal(now)
+		_ = os.WriteFile(record, data, 0o600) // without it, only a warning is lost
+	}
 }

@@ -49,11 +49,53 @@ func (s *service) start(ctx context.Context, box *app.Sandbox, serving func(*rep
 	if err != nil {
 		return nil, false, errors.Join(err, box.Close())
 	}
-	if r.awaitRunning(ctx, sync.OnceFunc(func() { serving(r) })) {
+	starting, started := context.WithCancel(ctx)
+	var replaced bool
+	var patience sync.WaitGroup
+	if s.watcher != nil && s.last != nil {
+		patience.Go(func() { replaced = s.yieldToSave(starting, r) })
+	}
+	running = r.awaitRunning(ctx, sync.OnceFunc(func() {
+		started()
+		if patience.Wait(); !replaced {
+			serving(r)
+		}
+	}))
+	started()
+	if patience.Wait(); running && !replaced {
 		return r, true, nil
 	}
-	<-r.done
+	if <-r.done; replaced {
+		return r, false, errors.New("a newer save has ended the start")
+	}
 	return r, false, r.err
+}
+
+// yieldToSave stops a reload that is slow to start, as when a constructor hangs, once there is a newer save.
+func (s *service) yieldToSave(starting context.Context, r *replica) bool {
+	say := sync.OnceFunc(func() { fmt.Fprintln(s.log, "It is still starting. A save gives it up.") })
+	for pause := 5 * time.Second; ; pause = 50 * time.Millisecond {
+		select {
+		case <-starting.Done():
+			return false
+		case <-time.After(pause):
+		}
+		if s.watcher.Pending() {
+			s.tell(r)
+			return true
+		}
+		say()
+	}
+}
+
+// tell asks a replica to stop, unless it has been.
+func (s *session) tell(r *replica) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !r.told {
+		r.Signal(syscall.SIGTERM)
+	}
+	r.told = true
 }
 
 func (r *replica) startedFile() string { return filepath.Join(r.box.Scratch, "started.json") }
@@ -83,9 +125,6 @@ func (s *service) launch(r *replica) (err error) {
 		defer close(r.done)
 		if err := r.Wait(); err != nil {
 			r.err = fmt.Errorf("the service ended with %w", err)
-		}
-		if r.err != nil && len(s.services) > 1 {
-			r.err = fmt.Errorf("%s: %w", r.box.Name, r.err)
 		}
 		stdout.flush()
 		stderr.flush()
@@ -155,12 +194,7 @@ func (s *service) retire(r *replica, pause time.Duration) {
 		case <-time.After(pause):
 		case <-r.done:
 		}
-		s.mu.Lock()
-		if !r.told {
-			r.Signal(syscall.SIGTERM)
-		}
-		r.told = true
-		s.mu.Unlock()
+		s.tell(r)
 		if <-r.done; r.err != nil && r.report != nil {
 			var text strings.Builder
 			draw.Timeline(&text, *r.report)

@@ -20,26 +20,32 @@ import (
 	"github.com/lastcall/lastcall/modules/devstack"
 )
 
-// describeServers lists the servers, each with a command that looks into it.
-func (s *session) describeServers() {
-	var rows, advice []string
-	for _, svc := range s.services {
-		settings := svc.first.Settings()
-		for _, m := range catalog.All.Where(func(m *catalog.Module) bool { return m.Backend != "" }) {
-			last := strings.TrimPrefix(m.Backend.Setting(), m.Section)
-			for _, key := range slices.Sorted(maps.Keys(settings)) {
-				section, locates := strings.CutSuffix(key, last)
-				if !locates || !strings.HasPrefix(section+".", m.Section+".") {
-					continue
-				}
-				name := strings.Replace(section, ".named.", ".", 1)
-				if m.Backend == devstack.SQL && len(s.services) > 1 {
-					name += " of " + svc.app.Name
-				}
-				rows = append(rows, fmt.Sprintf("  %-6s %s\n", name, look(m.Backend, section, settings, svc.first.Names)))
+// describe lists a build's servers, each on a line with a command that looks into it.
+func (s *service) describe(box *app.Sandbox) (rows string) {
+	settings := box.Settings()
+	for _, m := range catalog.All.Where(func(m *catalog.Module) bool { return m.Backend != "" }) {
+		last := strings.TrimPrefix(m.Backend.Setting(), m.Section)
+		for _, key := range slices.Sorted(maps.Keys(settings)) {
+			section, locates := strings.CutSuffix(key, last)
+			if !locates || !strings.HasPrefix(section+".", m.Section+".") {
+				continue
 			}
+			name := strings.Replace(section, ".named.", ".", 1)
+			if m.Backend == devstack.SQL && len(s.services) > 1 {
+				name += " of " + s.app.Name
+			}
+			rows += fmt.Sprintf("  %-6s %s\n", name, look(m.Backend, section, settings, box.Names))
 		}
-		advice = append(advice, svc.first.Advice())
+	}
+	return rows
+}
+
+// describeServers lists the servers of some services' builds, each once.
+func (s *session) describeServers(builds map[*service]*app.Sandbox) {
+	var rows, advice []string
+	for svc, box := range builds {
+		svc.servers = svc.describe(box)
+		rows, advice = slices.AppendSeq(rows, strings.Lines(svc.servers)), append(advice, box.Advice())
 	}
 	if rows == nil {
 		return
@@ -49,6 +55,7 @@ func (s *session) describeServers() {
 		data = "their data is kept in " + filepath.Join(s.Dirs[0], keepDir)
 	}
 	slices.Sort(rows)
+	slices.Sort(advice)
 	fmt.Fprintf(s.log, "Embedded servers, for development only; %s:\n%s%s", data, strings.Join(slices.Compact(rows), ""), strings.Join(slices.Compact(advice), ""))
 }
 

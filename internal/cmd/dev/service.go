@@ -32,15 +32,18 @@ type service struct {
 	first   *app.Sandbox            // from prepare, until run starts it
 	watcher *watch.Watcher          // nil without watching
 	fronts  map[string]*front.Front // by the setting of the address
+	asked   map[string]string       // the address that each was opened for
 	current *replica                // nil while none runs
 	last    *replica                // the latest that has run
 	retired sync.WaitGroup
 
-	migrations map[string]string // the statements of each file, as last started
+	unannounced bool              // a front is newer than the last welcome
+	servers     string            // as last described
+	migrations  map[string]string // the statements of each file, as last started
 }
 
 func (s *session) newService(a *app.App, all []*app.App) *service {
-	svc := &service{session: s, app: a, dir: s.Dirs[slices.Index(all, a)], out: s.out, log: s.log, fronts: map[string]*front.Front{}}
+	svc := &service{session: s, app: a, dir: s.Dirs[slices.Index(all, a)], out: s.out, log: s.log, fronts: map[string]*front.Front{}, asked: map[string]string{}}
 	if len(all) > 1 {
 		mark := markOf(a, all)
 		svc.out, svc.log = marked{s.out, mark}, marked{s.log, mark}
@@ -66,8 +69,8 @@ func (s *service) prepare(ctx context.Context) (err error) {
 
 // follow has the watcher follow what the service is built from now.
 func (s *service) follow(ctx context.Context) error {
-	modules, embedded, _ := s.app.Sources(ctx) // the build reports code that cannot be listed
-	return s.watcher.Follow(append(modules, s.app.Root), embedded, settingsFile(s.app))
+	modules, embedded, patterns, _ := s.app.Sources(ctx) // the build reports code that cannot be listed
+	return s.watcher.Follow(append(modules, s.app.Root), embedded, patterns, settingsFile(s.app))
 }
 
 // attach gives a build its servers, and opens a front for each of its ports.
@@ -76,16 +79,23 @@ func (s *service) attach(box *app.Sandbox) error {
 		return err
 	}
 	for _, key := range slices.Sorted(maps.Keys(box.Listeners)) {
-		if s.fronts[key] == nil {
-			f, err := front.Open(box.Listeners[key], key != "grpc.addr")
-			if err != nil {
-				return err
-			}
-			s.fronts[key] = f
+		old := s.fronts[key]
+		if old != nil && portOf(s.asked[key]) == portOf(box.Listeners[key]) {
+			continue
 		}
+		f, err := front.Open(box.Listeners[key], key != "grpc.addr")
+		if err != nil {
+			return err
+		}
+		if s.fronts[key], s.asked[key] = f, box.Listeners[key]; old != nil {
+			old.Close()
+		}
+		s.unannounced = true
 	}
 	return s.beacon.Show(box.Dir, box.Settings()["kafka.brokers"])
 }
+
+func portOf(addr string) string { return addr[strings.LastIndex(addr, ":")+1:] }
 
 func (s *service) close() {
 	if s.watcher != nil {
@@ -172,9 +182,16 @@ func (s *service) reload(ctx context.Context, saved string) {
 	if err := s.follow(ctx); err != nil && ctx.Err() == nil {
 		fmt.Fprintln(s.log, "Some files are not watched:", err)
 	}
-	if err == nil {
-		s.checkMigrations()
+	if err != nil {
+		return
 	}
+	if s.servers != s.describe(s.current.box) {
+		s.describeServers(map[*service]*app.Sandbox{s: s.current.box})
+	}
+	if s.unannounced {
+		s.welcome(s.current)
+	}
+	s.checkMigrations()
 }
 
 func (s *service) replace(ctx context.Context) error {

@@ -19,6 +19,7 @@ import (
 
 // welcome says what to try. It is one write, so that no log line lands inside it.
 func (s *service) welcome(r *replica) {
+	s.unannounced = false
 	var tries strings.Builder
 	for _, step := range slices.Sorted(maps.Keys(r.routes)) {
 		if f := s.fronts[addrKey(step)]; f != nil && len(r.routes[step]) > 0 {

@@ -18,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lastcall/lastcall/internal/sys/process"
 	"github.com/lastcall/lastcall/test/scaffold/internal/shell"
 	"github.com/lastcall/lastcall/test/servers/realserver"
 	"github.com/lastcall/lastcall/test/tier"
@@ -111,7 +112,9 @@ func TestTenSavesUnderLoadFailNoRequestAndRepeatNoMessage(t *testing.T) {
 	}
 	shell.Match(t, follower.Exit(1), "brokers have gone")
 
-	again := dev(t, dir, "--keep --no-watch")
+	shell.ReplaceIn(t, dir, migration, "TEXT NOT NULL", "TEXT")
+	again := dev(t, dir, "--keep")
+	again.Expect("is not applied again")
 	base = again.Expect(`curl (http://127.0.0.1:\d+)/done`)
 	shell.Call("POST", base+"/work?id=last", "")
 	total++
@@ -120,6 +123,30 @@ func TestTenSavesUnderLoadFailNoRequestAndRepeatNoMessage(t *testing.T) {
 	})
 	shell.Match(t, shell.Call("GET", base+"/done", ""), fmt.Sprintf("^200 %[1]d %[1]d ", total))
 	t.Log(total, "messages")
+}
+
+func TestASaveEndsAHungStartAndMovesThePort(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	dir := shell.NewService(t, "--blank", "--with", "http")
+	shell.Write(t, dir, "hang.go", "package main\n")
+	s := shell.Start(t, shell.WithEnv(shell.Command(dir, shell.Scaffold, "dev"), "LASTCALL_ADMIN_ADDR=:0"))
+	s.Expect("Running")
+	save(s, "still starting", func() {
+		shell.Write(t, dir, "hang.go", "package main\n\nimport \"time\"\n\nfunc init() { time.Sleep(time.Hour) }\n")
+	})
+	free, err := process.ListenLow()
+	shell.Must(t, err)
+	shell.Must(t, free.Close())
+	save(s, "Running", func() {
+		shell.ReplaceIn(t, dir, "lastcall.yaml", `":8080"`, free.Addr().String())
+		shell.Write(t, dir, "hang.go", "package main\n")
+	})
+	shell.Match(t, shell.Call("GET", "http://"+free.Addr().String(), ""), "^404")
+	shell.Run(t, dir, "add redis", 0)
+	s.Expect("redis-cli -u")
+	s.CtrlC()
+	s.Exit(0)
 }
 
 // This follows "Two services" in docs/dev.md.

@@ -24,6 +24,7 @@ type Watcher struct {
 
 	mu       sync.Mutex
 	embedded []string
+	matched  []string // those that a pattern has matched, as it would a new file like them
 	settings string
 }
 
@@ -41,13 +42,18 @@ func New() (*Watcher, error) {
 // Saved gets the path of a file. Those that are saved before it is read add nothing.
 func (w *Watcher) Saved() <-chan string { return w.saved }
 
+// Pending reports whether a save waits to be read.
+func (w *Watcher) Pending() bool { return len(w.saved) > 0 }
+
 // Close ends the watching.
 func (w *Watcher) Close() { w.notify.Close() }
 
-// Follow adds the directories of modules. Beside code, it counts files like the embedded ones, and the base file of the settings with its profiles.
-func (w *Watcher) Follow(modules, embedded []string, settings string) error {
+// Follow adds the directories of modules. Beside code, it counts the base file of the settings with
+// its profiles, the embedded files, and those that the patterns of go:embed are likely to take in.
+func (w *Watcher) Follow(modules, embedded, patterns []string, settings string) error {
 	w.mu.Lock()
 	w.embedded, w.settings = embedded, settings
+	w.matched = slices.DeleteFunc(slices.Clone(embedded), func(file string) bool { return slices.Contains(patterns, file) })
 	w.mu.Unlock()
 	var err error
 	for _, dir := range modules {
@@ -111,7 +117,7 @@ func (w *Watcher) isSource(path string) bool {
 	case isLike(w.settings) && strings.HasPrefix(path, strings.TrimSuffix(w.settings, extension)+"."), path == w.settings:
 		return true
 	}
-	return extension == ".go" || slices.Contains([]string{"go.mod", "go.sum", "go.work"}, name) || slices.ContainsFunc(w.embedded, isLike)
+	return extension == ".go" || slices.Contains([]string{"go.mod", "go.sum", "go.work"}, name) || slices.ContainsFunc(w.matched, isLike)
 }
 
 func (w *Watcher) run() {

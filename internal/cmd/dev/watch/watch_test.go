@@ -19,15 +19,16 @@ func TestOnlyWhatAServiceIsMadeFromCountsAsASave(t *testing.T) {
 		}
 	}
 	write("db/1.sql", ".git/x", "testdata/x")
+	api := filepath.Join(dir, "openapi.json")
 	w, err := watch.New()
 	if err == nil {
-		err = w.Follow([]string{dir}, []string{filepath.Join(dir, "db/1.sql")}, filepath.Join(dir, "lastcall.yaml"))
+		err = w.Follow([]string{dir}, []string{filepath.Join(dir, "db/1.sql"), api}, []string{filepath.Join(dir, "db/*.sql"), api}, filepath.Join(dir, "lastcall.yaml"))
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer w.Close()
-	for _, source := range []string{"main.go", "go.mod", "lastcall.yaml", "lastcall.prod.yaml", "db/2.sql", "new/deep/a.go", "new/deep/b.go"} {
+	for _, source := range []string{"main.go", "go.mod", "lastcall.yaml", "lastcall.prod.yaml", "db/2.sql", "openapi.json", "new/deep/a.go", "new/deep/b.go"} {
 		write(source, "main_test.go", ".#main.go", "main.go~", "report.json", "drill.yaml", "dump.sql", ".git/a.go", "testdata/a.go")
 		select {
 		case got := <-w.Saved():
