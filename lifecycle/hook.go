@@ -101,6 +101,10 @@ type Hook struct {
 	// started. A registry tells callers so.
 	TLS func() bool
 
+	// Lag is how long the callers of a Registry step may take to act on its withdrawal, however
+	// they have behaved so far. The wait lasts at least that long, within shutdown.wait.max.
+	Lag time.Duration
+
 	// SetListed lets [Container.Withdraw] take a Registry step's announcement
 	// down, and [Container.Restore] put it up again. It is called between
 	// OnStart and OnStop, one call at a time.

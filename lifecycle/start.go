@@ -30,6 +30,7 @@ func (c *Container) makePlan() (*plan, error) {
 	if err := cmp.Or(errors.Join(c.source.Check(), namingErr), c.markBlind(hooks)); err != nil {
 		return nil, err
 	}
+	c.coverLags(hooks)
 	p, err := newPlan(hooks, c.config)
 	if err != nil && c.timeoutFrom() != "" { // the app's own limit must not keep it from starting
 		c.remarks = append(c.remarks, fmt.Sprintf("fx.StopTimeout (%s) is too short for shutdown.wait.min and the steps' reserves, which will be cut short", c.config.Timeout))

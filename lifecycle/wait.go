@@ -138,3 +138,15 @@ func (w *wait) names(verdicts []callers.Verdict) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// coverLags raises the wait's minimum to the longest Lag.
+func (c *Container) coverLags(hooks []*step) {
+	for _, s := range hooks {
+		if most := c.config.Wait.Max; s.Lag > most && most > 0 {
+			c.remarks = append(c.remarks, fmt.Sprintf("the callers of %s may go on calling for %s, and be refused after shutdown.wait.max (%s); raise that", s.Name, s.Lag, most))
+		}
+		for _, wait := range []*WaitConfig{&c.config.Wait, &c.settings.Wait} {
+			wait.Min = max(wait.Min, min(s.Lag, wait.Max))
+		}
+	}
+}

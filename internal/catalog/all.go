@@ -76,6 +76,13 @@ var All = Modules{
 		Example: "ZooKeeper",
 	},
 	{
+		Name: "dubbo", Package: "modules/dubbo", Section: "dubbo", // with no Stage, it is not taken for a registry of its own
+		Needs: []Need{
+			{Module: "grpc", Why: "Dubbo's Triple protocol is gRPC"},
+			{Module: "nacos", Stage: lifecycle.Registry, Why: "dubbo needs a registry"},
+		},
+	},
+	{
 		Name: "client", Package: "modules/client", Section: "client", Stage: lifecycle.Client,
 		Named: "Module", Instance: "peer",
 		Needs: []Need{

@@ -17,9 +17,10 @@ import (
 )
 
 var zooKeeper = &Registry{
-	Isolate: func(own string) map[string]string { return map[string]string{"root": "/" + own} },
+	// Dubbo's nodes go beside the root, so the root is one level down.
+	Isolate: func(own string) map[string]string { return map[string]string{"root": "/" + own + "/services"} },
 	Open: func(addrs, own, service string) Lister {
-		return zooKeeperReader{path.Join("/", own, service), sync.OnceValues(func() (*zk.Conn, error) {
+		return zooKeeperReader{path.Join("/", own, "services", service), sync.OnceValues(func() (*zk.Conn, error) {
 			conn, _, err := zk.Connect(strings.Split(strings.ReplaceAll(addrs, " ", ""), ","), 10*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 			return conn, err
 		})}

@@ -58,8 +58,15 @@ func (p picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
 		return balancer.PickResult{}, balancer.ErrNoSubConnAvailable
 	}
 	c.picked = in
-	return balancer.PickResult{SubConn: p[in.GRPCAddr], Metadata: metadata.Pairs(wire.FailsOver, in.GRPCAddr), Done: func(done balancer.DoneInfo) {
-		if len(done.Trailer.Get(wire.Closing)) > 0 {
+	headers := metadata.Pairs(wire.FailsOver, in.GRPCAddr)
+	if in.Version != "" {
+		headers.Set("tri-service-version", in.Version)
+	}
+	if in.Group != "" {
+		headers.Set("tri-service-group", in.Group)
+	}
+	return balancer.PickResult{SubConn: p[in.GRPCAddr], Metadata: headers, Done: func(done balancer.DoneInfo) {
+		if len(done.Trailer.Get(wire.Closing)) > 0 || isUnexported(done.Err) {
 			in.avoid()
 		}
 	}}, nil

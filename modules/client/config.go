@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/config"
+	"github.com/lastcall/lastcall/modules/internal/directory"
 	"github.com/lastcall/lastcall/modules/registry"
 )
 
@@ -62,6 +63,9 @@ func (c Config) Validate() error {
 func (c Config) choose(key string, all []registry.Registry) (registry.Registry, error) {
 	if len(c.Addrs) > 0 {
 		return nil, nil
+	}
+	if c.Registry == "" { // Dubbo's names are of another kind
+		all = slices.DeleteFunc(slices.Clone(all), func(r registry.Registry) bool { return r.Name() == directory.Step })
 	}
 	var names []string
 	for _, r := range all {

@@ -104,15 +104,20 @@ func (c *client) unary(ctx context.Context, method string, req, reply any, cc *g
 		var reached peer.Peer
 		var trailer metadata.MD
 		err := invoke(ctx, method, req, reply, cc, append(slices.Clip(opts), grpc.Peer(&reached), grpc.Trailer(&trailer))...)
-		if status.Code(err) != codes.Unavailable {
+		if status.Code(err) != codes.Unavailable && !isUnexported(err) {
 			return err
 		}
-		mayHaveRun := reached.Addr != nil && len(trailer.Get(wire.SafeToResend)) == 0
+		mayHaveRun := reached.Addr != nil && len(trailer.Get(wire.SafeToResend)) == 0 && !isUnexported(err)
 		tried := state.endAttempt()
 		if mayHaveRun && !c.repeatable(method) || !c.again(ctx, tried) {
 			return err
 		}
 	}
+}
+
+// isUnexported reports whether a call was refused by a Dubbo provider that is stopping, and so has not run.
+func isUnexported(err error) bool {
+	return status.Code(err) == codes.Unimplemented && strings.HasPrefix(status.Convert(err).Message(), "Invoker for gRPC not found")
 }
 
 func (c *client) stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/stats"
@@ -40,6 +42,8 @@ func newServer(c *lifecycle.Container, cfg Config, own []grpc.ServerOption, w wa
 	}
 	options := []grpc.ServerOption{
 		grpc.Creds(framing{creds}), grpc.ChainUnaryInterceptor(s.calls.unary), grpc.ChainStreamInterceptor(s.calls.stream),
+		// Dubbo pings an idle connection each minute, which by default gRPC answers by closing it.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
 	}
 	s.calls.record = rpcwatch.Timer(w.Metrics, "server")
 	if w.Tracer != nil {

@@ -64,13 +64,18 @@ type document struct {
 	properties       bool // or else it is YAML, which JSON is too
 }
 
+// documentNamespace gives "" for the public one. Nacos 2 keeps its documents there, and Nacos 3 takes either.
+func documentNamespace(id string) string {
+	if id == constant.DEFAULT_NAMESPACE_ID {
+		return ""
+	}
+	return id
+}
+
 // documents lists them, the weakest first.
 func (c Config) documents(profiles []string) (all []document, _ error) {
 	s := c.Settings
-	namespace := cmp.Or(s.Namespace, c.Namespace)
-	if namespace == constant.DEFAULT_NAMESPACE_ID { // Nacos 2 keeps that one's documents under "", and Nacos 3 takes either
-		namespace = ""
-	}
+	namespace := documentNamespace(cmp.Or(s.Namespace, c.Namespace))
 	add := func(id, group string, d document) {
 		d.Document = naming.Document{Namespace: namespace, Group: cmp.Or(group, s.Group), DataID: id}
 		extension := strings.TrimPrefix(path.Ext(id), ".")

@@ -23,6 +23,7 @@ import (
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/directory"
 	"github.com/lastcall/lastcall/modules/internal/need"
 	_ "github.com/lastcall/lastcall/modules/internal/rpcwatch" // gRPC logs with the app
 	"github.com/lastcall/lastcall/modules/registry"
@@ -34,7 +35,7 @@ const name = "nacos"
 // Module adds the step "nacos" to an app. The app needs a server, such as
 // httpserver.Module, and the setting nacos.service.
 func Module() fx.Option {
-	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration),
+	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration), directory.Provide(newDirectory),
 		fx.Provide(func() *remote { return new(remote) }, func(r *remote) config.Remote { return r }),
 		fx.Invoke(install, followSettings))
 }
@@ -56,6 +57,7 @@ func newRegistration(c *lifecycle.Container, settings *config.Source) (*registra
 		return nil, err
 	}
 	r := &registration{
+		step:      name,
 		cfg:       cfg,
 		container: c,
 		service:   cfg.service(cfg.Service),
@@ -74,6 +76,7 @@ func newRegistration(c *lifecycle.Container, settings *config.Source) (*registra
 		r.instance.Metadata = map[string]string{}
 	}
 	settings.Apply(name, &r.instance)
+	r.givenIP = r.instance.Ip
 	if !r.instance.Ephemeral {
 		return nil, errors.New("nacos: the instance must stay ephemeral, or it would be listed after a crash")
 	}

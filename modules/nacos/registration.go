@@ -20,10 +20,13 @@ import (
 // between, its fields belong to the goroutine in keep, the only one that
 // registers; Deregister ends it first.
 type registration struct {
+	step      string // that it belongs to, and whose section has its advertise_port
 	cfg       Config
 	container *lifecycle.Container
 	service   naming.Service
 	instance  model.Instance // as the settings describe it
+
+	givenIP string // the instance's, before Register has filled it in
 
 	listed   *model.Instance // as the registry last showed it; nil if it never has
 	standing standing        // as last logged
@@ -38,7 +41,7 @@ type registration struct {
 func (r *registration) Name() string { return name }
 
 func (r *registration) Register(ctx context.Context) error {
-	at, err := registry.Locate(r.container.Steps(), name, r.cfg.Server, uint16(r.instance.Port))
+	at, err := registry.Locate(r.container.Steps(), r.step, r.cfg.Server, uint16(r.instance.Port))
 	if err != nil {
 		return err
 	}
@@ -65,7 +68,7 @@ func (r *registration) Register(ctx context.Context) error {
 		return fmt.Errorf("register %s with Nacos: at %s: read the registry back: %w", r.service.Name, conn.Addr(), err)
 	}
 
-	r.log = r.container.Logger().With("step", name, "service", r.service.Name, "addr", r.addr())
+	r.log = r.container.Logger().With("step", r.step, "service", r.service.Name, "addr", r.addr())
 	r.log.Info("registered", "registry", conn.Addr())
 	if chosenIP == "" && at.IP(conn.LocalIP()).IsLoopback() {
 		r.log.Warn("only callers on this host can reach the registered address; set nacos.advertise_ip")

@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/nacos-group/nacos-sdk-go/v2/model"
+
 	"github.com/lastcall/lastcall/modules/internal/loop"
 	"github.com/lastcall/lastcall/modules/nacos/internal/naming"
 	"github.com/lastcall/lastcall/modules/registry"
@@ -23,14 +25,25 @@ const (
 type watch struct {
 	cluster *naming.Cluster
 	service naming.Service
-	update  func([]registry.Instance)
+	update  func([]model.Instance)
 	log     *slog.Logger
 
-	known    []registry.Instance
+	known    []model.Instance
 	refilled time.Time // until then, no known instance is dropped
 }
 
 func (r *registration) Watch(ctx context.Context, service string, update func([]registry.Instance)) (func(), error) {
+	return r.watch(ctx, service, func(listed []model.Instance) {
+		var all []registry.Instance
+		for _, in := range listed {
+			all = append(all, registry.NewInstance(in.Ip, in.Port, in.Weight, in.Metadata))
+		}
+		update(all)
+	})
+}
+
+// watch gives update the instances that are healthy and enabled.
+func (r *registration) watch(ctx context.Context, service string, update func([]model.Instance)) (func(), error) {
 	cluster, err := newCluster(r.cfg)
 	if err != nil {
 		return nil, err
@@ -94,16 +107,16 @@ func (w *watch) refresh(ctx context.Context, conn *naming.Conn) error {
 	if err != nil {
 		return err
 	}
-	var now []registry.Instance
+	var now []model.Instance
 	seen := map[string]bool{} // Nacos lists an address twice if two connections describe it differently.
-	add := func(in registry.Instance) {
-		if !seen[in.Addr] {
-			seen[in.Addr], now = true, append(now, in)
+	add := func(in model.Instance) {
+		if addr := fmt.Sprint(in.Ip, " ", in.Port); !seen[addr] {
+			seen[addr], now = true, append(now, in)
 		}
 	}
 	for _, in := range listed {
 		if in.Enable && in.Healthy {
-			add(registry.NewInstance(in.Ip, in.Port, in.Weight, in.Metadata))
+			add(in)
 		}
 	}
 	if time.Now().Before(w.refilled) {

@@ -9,11 +9,13 @@ package zookeeper
 
 import (
 	"crypto/rand"
+	"path"
 
 	"go.uber.org/fx"
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
+	"github.com/lastcall/lastcall/modules/internal/directory"
 	"github.com/lastcall/lastcall/modules/internal/need"
 	"github.com/lastcall/lastcall/modules/registry"
 )
@@ -23,11 +25,15 @@ const name = "zookeeper" // of the step, and of the settings' section
 // Module adds the step "zookeeper" to an app. The app needs a server, such as
 // httpserver.Module, and the setting zookeeper.service.
 func Module() fx.Option {
-	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration), fx.Invoke(install))
+	return fx.Module(name, need.Lifecycle(name), registry.Provide[*registration](newRegistration), directory.Provide(newDirectory), fx.Invoke(install))
 }
 
 func newRegistration(c *lifecycle.Container, settings *config.Source) (*registration, error) {
-	r := &registration{cfg: defaults(), container: c, id: rand.Text()}
+	r := &registration{cfg: defaults(), container: c, id: rand.Text(), step: name}
+	r.describe = func(ip string, at registry.Endpoint) (string, []byte, error) {
+		data, err := encode(r.cfg, r.id, ip, at)
+		return path.Join(r.cfg.Root, r.cfg.Service, r.id), data, err
+	}
 	return r, settings.Decode(name, &r.cfg)
 }
 

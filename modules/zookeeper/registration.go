@@ -18,23 +18,26 @@ import (
 type registration struct {
 	cfg       Config
 	container *lifecycle.Container
-	id        string // the node's name, for the life of the process
+	id        string // in the node's name, for the life of the process
+	step      string // that it belongs to, and whose section has its advertise_port
+	// describe returns the node's path and its content.
+	describe func(ip string, at registry.Endpoint) (path string, data []byte, err error)
 
+	node   string // its path, once it is known
+	data   []byte
 	log    *slog.Logger
 	keeper *keeper
 }
 
 func (r *registration) Name() string { return name }
 
-func (r *registration) node() string { return path.Join(r.cfg.Root, r.cfg.Service, r.id) }
-
 func (r *registration) Register(ctx context.Context) error {
-	at, err := registry.Locate(r.container.Steps(), name, r.cfg.Server, r.cfg.AdvertisePort)
+	at, err := registry.Locate(r.container.Steps(), r.step, r.cfg.Server, r.cfg.AdvertisePort)
 	if err != nil {
 		return err
 	}
-	r.log = r.container.Logger().With("step", name, "node", r.node())
-	if !springReads(r.cfg.Weight) {
+	r.log = r.container.Logger().With("step", r.step)
+	if !springReads(r.cfg.Weight) && r.step == name {
 		r.log.Warn("Spring Cloud callers take this weight for 1; if there are any, set zookeeper.weight to a whole number of 1 or more", "weight", r.cfg.Weight)
 	}
 	k, err := keep(ctx, r.cfg, r.log, func(s *session, changed watchFunc) error { return r.place(s, at, changed) })
@@ -46,19 +49,25 @@ func (r *registration) Register(ctx context.Context) error {
 }
 
 // place makes sure that the node exists and belongs to this session.
-func (r *registration) place(s *session, at registry.Endpoint, changed watchFunc) error {
-	exists, stat, err := s.Exists(r.node())
+func (r *registration) place(s *session, at registry.Endpoint, changed watchFunc) (err error) {
+	if _, _, err := s.Exists("/"); err != nil { // until a request has been answered, there may be no socket
+		return err
+	}
+	ip := cmp.Or(r.cfg.AdvertiseIP, at.IP(s.localIP()).String())
+	if r.node, r.data, err = r.describe(ip, at); err != nil {
+		return err
+	}
+	exists, stat, err := s.Exists(r.node)
 	if err != nil {
 		return err
 	}
 	if !exists || stat.EphemeralOwner != s.SessionID() {
-		ip := cmp.Or(r.cfg.AdvertiseIP, at.IP(s.localIP()).String())
-		if err := r.create(s, ip, at, exists); err != nil {
+		if err := r.create(s, exists); err != nil {
 			return err
 		}
-		r.log.Info("registered", "ip", ip, "port", at.Port, "registry", s.Server())
+		r.log.Info("registered", "node", r.node, "ip", ip, "port", at.Port, "registry", s.Server())
 	}
-	_, _, event, err := s.GetW(r.node())
+	_, _, event, err := s.GetW(r.node)
 	if err == nil {
 		changed(event, nil)
 	}
@@ -66,12 +75,8 @@ func (r *registration) place(s *session, at registry.Endpoint, changed watchFunc
 }
 
 // create replaces a node that would go with an earlier session.
-func (r *registration) create(s *session, ip string, at registry.Endpoint, replace bool) error {
-	data, err := encode(r.cfg, r.id, ip, at)
-	if err != nil {
-		return err
-	}
-	if err := createAll(s, path.Dir(r.node())); err != nil {
+func (r *registration) create(s *session, replace bool) error {
+	if err := createAll(s, path.Dir(r.node)); err != nil {
 		return err
 	}
 	acl := zk.WorldACL(zk.PermAll)
@@ -80,9 +85,9 @@ func (r *registration) create(s *session, ip string, at registry.Endpoint, repla
 	}
 	var ops []any
 	if replace {
-		ops = append(ops, &zk.DeleteRequest{Path: r.node(), Version: -1})
+		ops = append(ops, &zk.DeleteRequest{Path: r.node, Version: -1})
 	}
-	_, err = s.Multi(append(ops, &zk.CreateRequest{Path: r.node(), Data: data, Acl: acl, Flags: zk.FlagEphemeral})...)
+	_, err := s.Multi(append(ops, &zk.CreateRequest{Path: r.node, Data: r.data, Acl: acl, Flags: zk.FlagEphemeral})...)
 	return err
 }
 
@@ -110,7 +115,7 @@ func ignore(err, expected error) error {
 
 func (r *registration) Deregister(ctx context.Context) error {
 	// A write is acknowledged only once a quorum has it, so there is nothing to read back.
-	remove := func(s *session) error { return ignore(s.Delete(r.node(), -1), zk.ErrNoNode) }
+	remove := func(s *session) error { return ignore(s.Delete(r.node, -1), zk.ErrNoNode) }
 	s := r.keeper.stop()
 	err := context.Cause(s.usable)
 	if err == nil {
@@ -122,8 +127,8 @@ func (r *registration) Deregister(ctx context.Context) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("deregistration from %s failed, so %s may stay until its session expires: %w", r.cfg.Service, r.node(), err)
+		return fmt.Errorf("deregistration from %s failed, so %s may stay until its session expires: %w", r.cfg.Service, r.node, err)
 	}
-	r.log.Info("deregistered")
+	r.log.Info("deregistered", "node", r.node)
 	return nil
 }

@@ -12,10 +12,16 @@ import (
 	"github.com/lastcall/lastcall/modules/registry"
 )
 
+// A child is a node in a watched one.
+type child struct {
+	name string
+	data []byte
+}
+
 // A watch follows one service, in a session of its own.
 type watch struct {
 	dir    string
-	update func([]registry.Instance)
+	update func([]child)
 
 	// read holds what was read of a node in a session, until its watch fires.
 	// So a change costs one read, and no node gets two watches.
@@ -28,6 +34,18 @@ func (r *registration) Watch(ctx context.Context, service string, update func([]
 	if err != nil {
 		return nil, err
 	}
+	return r.watch(ctx, service, dir, func(children []child) {
+		var instances []registry.Instance
+		for _, c := range children {
+			if in, ok := decode(c.data); ok {
+				instances = append(instances, in)
+			}
+		}
+		update(instances)
+	})
+}
+
+func (r *registration) watch(ctx context.Context, service, dir string, update func([]child)) (func(), error) {
 	w := &watch{dir: dir, update: update}
 	k, err := keep(ctx, r.cfg, r.container.Logger().With("registry", name, "service", service), w.refresh)
 	if err != nil {
@@ -44,9 +62,9 @@ func (w *watch) refresh(s *session, changed watchFunc) error {
 	if err != nil {
 		return err
 	}
-	var instances []registry.Instance
-	for _, child := range children {
-		node := path.Join(w.dir, child)
+	var found []child
+	for _, name := range children {
+		node := path.Join(w.dir, name)
 		data, err := cached(w.read, node, changed, func() ([]byte, <-chan zk.Event, error) {
 			data, _, event, err := s.GetW(node)
 			return data, event, err
@@ -54,11 +72,11 @@ func (w *watch) refresh(s *session, changed watchFunc) error {
 		if ignore(err, zk.ErrNoNode) != nil {
 			return err
 		}
-		if in, ok := decode(data); ok {
-			instances = append(instances, in)
+		if err == nil {
+			found = append(found, child{name, data})
 		}
 	}
-	w.update(instances)
+	w.update(found)
 	return nil
 }
 

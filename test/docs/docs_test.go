@@ -46,6 +46,10 @@ func TestEveryGoSampleIsPartOfACompiledFile(t *testing.T) {
 	for _, text := range files(t, ".go") {
 		code.WriteString(words(text) + "\n")
 	}
+	built, err := fs.ReadFile(checkout, "test/scaffold/run/testdata/checkout.go") // a test builds a service with it
+	if code.WriteString(words(string(built))); err != nil {
+		t.Fatal(err)
+	}
 	for name, text := range files(t, ".md") {
 		for _, m := range sample.FindAllStringSubmatch(text, -1) {
 			if !strings.Contains(code.String(), words(m[1])) {

@@ -25,10 +25,12 @@ import (
 	"github.com/lastcall/lastcall/lifecycle"
 	"github.com/lastcall/lastcall/modules/admin"
 	"github.com/lastcall/lastcall/modules/client"
+	"github.com/lastcall/lastcall/modules/dubbo"
 	"github.com/lastcall/lastcall/modules/grpcserver"
 	"github.com/lastcall/lastcall/modules/httpserver"
 	"github.com/lastcall/lastcall/modules/jobs"
 	"github.com/lastcall/lastcall/modules/kafka"
+	"github.com/lastcall/lastcall/modules/logging"
 	"github.com/lastcall/lastcall/modules/migrate"
 	"github.com/lastcall/lastcall/modules/nacos"
 	"github.com/lastcall/lastcall/modules/once"
@@ -36,6 +38,7 @@ import (
 	"github.com/lastcall/lastcall/modules/redis"
 	"github.com/lastcall/lastcall/modules/sqldb"
 	_ "github.com/lastcall/lastcall/modules/sqldb/postgres"
+	"github.com/lastcall/lastcall/modules/telemetry"
 	"github.com/lastcall/lastcall/modules/workerpool"
 	"github.com/lastcall/lastcall/modules/zookeeper"
 )
@@ -89,7 +92,7 @@ func TestTheBaseOfAMergeIsRead(t *testing.T) {
 
 // A key that no module reads would fail the plan.
 func TestEverySettingIsStillKnown(t *testing.T) {
-	for _, file := range []string{"lastcall.yaml", "lastcall-more.yaml", "lastcall-durable.yaml"} {
+	for _, file := range []string{"lastcall.yaml", "lastcall-more.yaml", "lastcall-durable.yaml", "lastcall-operated.yaml"} {
 		t.Run(file, func(t *testing.T) {
 			t.Setenv("LASTCALL_CONFIG", v1+file)
 			planEveryModule(t)
@@ -103,7 +106,7 @@ func planEveryModule(t *testing.T) {
 	fxtest.New(t, fx.NopLogger, lifecycle.Module(), fx.Populate(&c),
 		admin.Module(), httpserver.Module(), grpcserver.Module(), nacos.Module(), zookeeper.Module(), client.Module("billing"), workerpool.Module("biz"),
 		jobs.Module(), kafka.Module(), kafka.Named("audit"), sqldb.Module(), sqldb.Named("reports"), redis.Module(), redis.Named("cache"),
-		migrate.Module(), outbox.Module(), once.Module(),
+		migrate.Module(), outbox.Module(), once.Module(), logging.Module(), telemetry.Module(), dubbo.Module(),
 		fx.Invoke(func(s *jobs.Scheduler, consumers *kafka.Consumers) {
 			must(0, s.Add(jobs.Job{Name: "hourly", Run: nothing}))
 			must(0, s.Add(jobs.Job{Name: "nightly", Run: nothing}))

@@ -48,7 +48,7 @@ func TestALibraryIsLinkedOnlyByItsModule(t *testing.T) {
 		"github.com/pressly/goose":               {"migrate"},
 		"github.com/nacos-group/nacos-sdk-go/v2": {"nacos", "devstack"},
 		"github.com/go-zookeeper/zk":             {"zookeeper"},
-		"google.golang.org/grpc":                 {"nacos", "devstack", "grpcserver", "grpcwatch", "client", "telemetry"},
+		"google.golang.org/grpc":                 {"nacos", "devstack", "grpcserver", "grpcwatch", "client", "telemetry", "dubbo"},
 		"go.opentelemetry.io/otel":               {"telemetry"},
 		"sigs.k8s.io/":                           nil,
 		"github.com/compose-spec/":               nil,

@@ -24,15 +24,22 @@ func checksum(text string) string {
 }
 
 // publish stores a document, or for an empty text deletes it, and tells its listeners.
-func (r *registry) publish(key documentKey, text string) {
+func (r *registry) publish(key documentKey, text string) { r.publishIf(key, text, "") }
+
+// publishIf refuses if a checksum is given, and the document exists with another.
+func (r *registry) publishIf(key documentKey, text, was string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if now := checksum(r.documents[key]); was != "" && now != "" && now != was {
+		return false
+	}
 	r.documents[key] = text
 	for _, c := range r.clients {
 		if c.listening[key] {
 			c.send(push{constant.CONFIG_CHANGE_NOTIFY_REQUEST_NAME, map[string]any{"tenant": key.namespace, "group": key.group, "dataId": key.dataID}})
 		}
 	}
+	return true
 }
 
 func (r *registry) document(key documentKey) string {
@@ -70,7 +77,9 @@ func (s rpcService) serveDocuments(c *client, kind string, req request) response
 		if strings.TrimSpace(req.Content) == "" {
 			return refusal(http.StatusBadRequest, "content is blank")
 		}
-		s.registry.publish(key, req.Content)
+		if !s.registry.publishIf(key, req.Content, req.CasMD5) {
+			return refusal(http.StatusInternalServerError, "Cas publish fail, server md5 may have changed.")
+		}
 		return response{kind: "ConfigPublishResponse"}
 	case constant.CONFIG_REMOVE_REQUEST_NAME:
 		s.registry.publish(key, "")

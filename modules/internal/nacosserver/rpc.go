@@ -26,9 +26,9 @@ type request struct {
 	Cluster, Clusters                 string
 	Subscribe, HealthyOnly            bool
 
-	Tenant, Group, DataID, Content string
-	Listen                         bool
-	ConfigListenContexts           []model.ConfigListenContext
+	Tenant, Group, DataID, Content, CasMD5 string
+	Listen                                 bool
+	ConfigListenContexts                   []model.ConfigListenContext
 }
 
 type response struct {

@@ -44,6 +44,8 @@ func recipeFor(kind Kind) (recipe, error) {
 		return recipe{[]string{"java", zooKeeperScript}, []string{"zookeeper"}, curatorDir, fetchCurator, prepareZooKeeper}, nil
 	case Spring:
 		return recipe{programs: []string{"java", "javac"}, packages: []string{"default-jdk-headless"}, cached: springDir, fetch: fetchSpring}, nil
+	case Dubbo: // Its tests run in a network namespace of their own.
+		return recipe{programs: []string{"java", "javac", "jar", "ip", "unshare"}, packages: []string{"default-jdk-headless", "iproute2", "util-linux"}, cached: dubboDir, fetch: fetchDubbo}, nil
 	}
 	return recipe{}, fmt.Errorf("there is no server %q; choose from %v", kind, Kinds())
 }

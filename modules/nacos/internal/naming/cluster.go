@@ -29,6 +29,9 @@ import (
 // errDenied means that Nacos refused the credentials, or the lack of them.
 var errDenied = errors.New("access denied")
 
+// IsDenied reports whether Nacos has refused the credentials, or the user lacks a permission.
+func IsDenied(err error) bool { return errors.Is(err, errDenied) }
+
 // A Server is one node of a Nacos cluster.
 type Server struct{ HTTP, GRPC string }
 

@@ -1,6 +1,7 @@
 package naming
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,4 +55,11 @@ func (c *Conn) Listen(ctx context.Context, documents []Document) (changed bool, 
 	}
 	res, err := c.call(ctx, "read", Service{Namespace: documents[0].Namespace}, req)
 	return len(res.ChangedConfigs) > 0, err
+}
+
+// Replace stores a text in the place of a document that was read. Nacos refuses if that has changed since.
+func (c *Conn) Replace(ctx context.Context, d Document, text string) error {
+	req := rpc_request.NewConfigPublishRequest(d.Group, d.DataID, d.Namespace, text, cmp.Or(d.MD5, "0")) // Dubbo's word for none
+	_, err := c.call(ctx, "write", Service{Namespace: d.Namespace}, req)
+	return err
 }

@@ -1,0 +1,29 @@
+<!-- Lists the jars of a Dubbo application that speaks Triple, with Nacos or ZooKeeper as its registry. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>lastcall</groupId>
+  <artifactId>dubbo-peer</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <dependencies>
+    <dependency><groupId>org.apache.dubbo</groupId><artifactId>dubbo</artifactId><version>3.3.6</version></dependency>
+    <dependency><groupId>org.apache.dubbo</groupId><artifactId>dubbo-nacos-spring-boot-starter</artifactId><version>3.3.6</version></dependency>
+    <dependency><groupId>org.apache.dubbo</groupId><artifactId>dubbo-zookeeper-curator5-spring-boot-starter</artifactId><version>3.3.6</version></dependency>
+    <dependency><groupId>com.google.protobuf</groupId><artifactId>protobuf-java</artifactId><version>3.25.5</version></dependency>
+    <dependency><groupId>com.google.protobuf</groupId><artifactId>protobuf-java-util</artifactId><version>3.25.5</version></dependency>
+  </dependencies>
+  <build>
+    <plugins>
+      <plugin>
+        <groupId>org.apache.dubbo</groupId>
+        <artifactId>dubbo-maven-plugin</artifactId>
+        <version>3.3.1</version>
+        <configuration>
+          <protoSourceDir>${basedir}/proto</protoSourceDir>
+          <outputDir>${basedir}/stubs</outputDir>
+          <protocVersion>3.25.5</protocVersion>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>
