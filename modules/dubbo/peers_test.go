@@ -98,8 +98,8 @@ func (p *peer) stop() error {
 func (w *world) replica(name string, env ...string) *peer {
 	cmd := exec.Command(os.Args[0])
 	section := "LASTCALL_" + strings.ToUpper(w.registry)
-	cmd.Env = append(env, "TEST_REPLICA="+name, "TEST_REGISTRY="+w.registry, section+"_ADDRS="+w.addr, section+"_SERVICE=stock"+w.version, "LASTCALL_DUBBO_VERSION="+w.version,
-		"LASTCALL_HTTP_ADDR=127.0.0.1:0", "LASTCALL_GRPC_ADDR=127.0.0.1:0", "LASTCALL_SHUTDOWN_WAIT_MAX=38s", "LASTCALL_SHUTDOWN_TIMEOUT=65s")
+	cmd.Env = append([]string{"TEST_REPLICA=" + name, "TEST_REGISTRY=" + w.registry, section + "_ADDRS=" + w.addr, section + "_SERVICE=stock" + w.version, "LASTCALL_DUBBO_VERSION=" + w.version,
+		"LASTCALL_HTTP_ADDR=127.0.0.1:0", "LASTCALL_GRPC_ADDR=127.0.0.1:0", "LASTCALL_SHUTDOWN_WAIT_MAX=38s", "LASTCALL_SHUTDOWN_TIMEOUT=65s"}, env...)
 	return w.start(cmd, ".* INFO started")
 }
 

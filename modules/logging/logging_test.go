@@ -95,7 +95,7 @@ func run(t *testing.T, service, settings string, status int, env ...string) stri
 	cmd := exec.Command(self)
 	cmd.Dir = t.TempDir()
 	apptest.Check(t, os.WriteFile(filepath.Join(cmd.Dir, "lastcall.yaml"), []byte(settings), 0o600))
-	cmd.Env = append(env, "TEST_SERVICE="+service, "LASTCALL_ADMIN_ADDR=127.0.0.1:0", "LASTCALL_GRPC_ADDR=127.0.0.1:0", "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s")
+	cmd.Env = append([]string{"TEST_SERVICE=" + service, "LASTCALL_ADMIN_ADDR=127.0.0.1:0", "LASTCALL_GRPC_ADDR=127.0.0.1:0", "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"}, env...)
 	out, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != status {
 		t.Errorf("%s, want %d:\n%s", cmd.ProcessState, status, out)

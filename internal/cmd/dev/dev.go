@@ -71,7 +71,8 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	}
 	s.describeServers(builds)
 	if o.ServersOnly {
-		return s.printVariables(ctx)
+		s.printVariables(ctx)
+		return nil
 	}
 	return s.run(ctx)
 }

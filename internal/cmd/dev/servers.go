@@ -87,7 +87,7 @@ func look(b devstack.Backend, section string, settings, names map[string]string)
 }
 
 // printVariables writes them as a shell or an IDE's .env file takes them, and waits for ctx.
-func (s *session) printVariables(ctx context.Context) error {
+func (s *session) printVariables(ctx context.Context) {
 	var text strings.Builder
 	for _, svc := range s.services {
 		settings := maps.Clone(noWait)
@@ -104,5 +104,4 @@ func (s *session) printVariables(ctx context.Context) error {
 	fmt.Fprintln(s.out, text.String())
 	fmt.Fprintln(s.log, "The servers are running. Ctrl-C stops them.")
 	<-ctx.Done()
-	return nil
 }

@@ -43,7 +43,7 @@ func TestAKeptAliveConnectionReachesTheNewProcessAtOnce(t *testing.T) {
 	answers := bufio.NewReader(conn)
 	for _, step := range []struct{ want, then string }{{"old", next.Listener.Addr().String()}, {"new", ""}, {"not running", ""}} {
 		fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: x\r\n\r\n")
-		resp := must(http.ReadResponse(answers, nil))
+		resp := must(http.ReadResponse(answers, nil)) //nolint:bodyclose // it does not see through must
 		if got := string(must(io.ReadAll(resp.Body))); !strings.Contains(got, step.want) {
 			t.Errorf("got %q, want %q", got, step.want)
 		}
@@ -60,7 +60,7 @@ func TestTheServiceSeesARequestAsItWasSent(t *testing.T) {
 		for _, addr := range []string{f.Addr(), server.Listener.Addr().String()} {
 			conn := must(net.Dial("tcp", addr))
 			fmt.Fprint(conn, "GET /a%2Fb//c?x=1;y=%zz HTTP/1.1\r\nHost: shop\r\n"+headers+"\r\n")
-			resp := must(http.ReadResponse(bufio.NewReader(conn), nil))
+			resp := must(http.ReadResponse(bufio.NewReader(conn), nil)) //nolint:bodyclose // it does not see through must
 			seen = append(seen, string(must(io.ReadAll(resp.Body))))
 			resp.Body.Close()
 			conn.Close()
@@ -73,7 +73,7 @@ func TestTheServiceSeesARequestAsItWasSent(t *testing.T) {
 
 func TestTLSStreamsAndWebSocketsPass(t *testing.T) {
 	secure := httptest.NewTLSServer(says("secret"))
-	resp := must(secure.Client().Get("https://" + open(t, secure).Addr()))
+	resp := must(secure.Client().Get("https://" + open(t, secure).Addr())) //nolint:bodyclose // it does not see through must
 	if got := string(must(io.ReadAll(resp.Body))); got != "secret" {
 		t.Errorf("over TLS: %q", got)
 	}
@@ -90,7 +90,7 @@ func TestTLSStreamsAndWebSocketsPass(t *testing.T) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	})))
-	resp = must(http.Get("http://" + f.Addr()))
+	resp = must(http.Get("http://" + f.Addr())) //nolint:bodyclose // it does not see through must
 	if got := must(bufio.NewReader(resp.Body).ReadString('\n')); got != "first\n" {
 		t.Errorf("from a stream: %q", got)
 	}

@@ -45,7 +45,7 @@ var engines = []*Engine{{
 	Driver: "mysql", Name: "MariaDB", Packages: "apt install mariadb-server, or brew install mariadb",
 	programs: []string{"mariadbd", "mariadb-install-db"}, ready: "ready for connections", quit: "KILL",
 	dsn: "app:%s@tcp(127.0.0.1:%s)/app?parseTime=true",
-	create: func(s *server) []string { // its script splits paths at spaces, and takes a relative one from here
+	create: func(*server) []string { // its script splits paths at spaces, and takes a relative one from here
 		return []string{program("mariadb-install-db"), "--no-defaults", "--datadir=./new", "--skip-test-db", "--skip-name-resolve", "--innodb-log-file-size=16M"}
 	},
 	serve: func(s *server) []string {
