@@ -25,6 +25,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/lastcall/lastcall/modules/internal/directory"
 	"github.com/lastcall/lastcall/modules/internal/wire"
 )
 
@@ -104,10 +105,11 @@ func (c *client) unary(ctx context.Context, method string, req, reply any, cc *g
 		var reached peer.Peer
 		var trailer metadata.MD
 		err := invoke(ctx, method, req, reply, cc, append(slices.Clip(opts), grpc.Peer(&reached), grpc.Trailer(&trailer))...)
-		if status.Code(err) != codes.Unavailable && !isUnexported(err) {
+		refused := c.cfg.Registry == directory.Step && isUnexported(err)
+		if status.Code(err) != codes.Unavailable && !refused {
 			return err
 		}
-		mayHaveRun := reached.Addr != nil && len(trailer.Get(wire.SafeToResend)) == 0 && !isUnexported(err)
+		mayHaveRun := reached.Addr != nil && len(trailer.Get(wire.SafeToResend)) == 0 && !refused
 		tried := state.endAttempt()
 		if mayHaveRun && !c.repeatable(method) || !c.again(ctx, tried) {
 			return err
@@ -117,7 +119,7 @@ func (c *client) unary(ctx context.Context, method string, req, reply any, cc *g
 
 // isUnexported reports whether a call was refused by a Dubbo provider that is stopping, and so has not run.
 func isUnexported(err error) bool {
-	return status.Code(err) == codes.Unimplemented && strings.HasPrefix(status.Convert(err).Message(), "Invoker for gRPC not found")
+	return status.Code(err) == codes.Unimplemented && strings.HasPrefix(status.Convert(err).Message(), wire.Unexported)
 }
 
 func (c *client) stream(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {

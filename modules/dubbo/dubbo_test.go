@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/fx"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/lastcall/lastcall/config"
@@ -110,6 +113,54 @@ func TestTheClientFindsProvidersBothWaysAndKeepsToVersionGroupAndWeight(t *testi
 	}
 	if len(answers) != 2 || answers["light"] < 350 || answers["light"] > 650 {
 		t.Errorf("the answers came from %v", answers)
+	}
+}
+
+func TestAHandlerThatPassesOnAProvidersRefusalRunsOnce(t *testing.T) {
+	t.Parallel()
+	addr, group := nacosAddr(t), "g"+rand.Text()
+	var runs atomic.Int64
+	relay := []grpc.ServerOption{grpc.ChainUnaryInterceptor(func(context.Context, any, *grpc.UnaryServerInfo, grpc.UnaryHandler) (any, error) {
+		runs.Add(1)
+		return nil, status.Error(codes.Unimplemented, "Invoker for gRPC not found")
+	})}
+	for range 2 {
+		apptest.Start(t, provider(addr, group, "dubbo.group="+group, "dubbo.weight=0"), fx.Supply(relay)) // with no other, Dubbo calls one of weight 0
+	}
+	if _, err := call(t.Context(), callerOf(t, "nacos", addr, group+"/"+javaInterface), "Take", ""); status.Code(err) != codes.Unimplemented || runs.Load() != 1 {
+		t.Errorf("it ran %d times: %v", runs.Load(), err)
+	}
+}
+
+func TestCallsGoOnWhenAnotherApplicationTakesOver(t *testing.T) {
+	t.Parallel()
+	addr, group := nacosAddr(t), "g"+rand.Text()
+	old := apptest.Start(t, provider(addr, "old"+group, "dubbo.group="+group, "dubbo.register_mode=instance"))
+	conn := callerOf(t, "nacos", addr, group+"/"+javaInterface)
+	apptest.Start(t, provider(addr, "new"+group, "dubbo.group="+group, "dubbo.register_mode=instance"))
+	withdrawn := make(chan error, 1)
+	go func() { withdrawn <- old.Container.Withdraw(t.Context()) }()
+	for name := ""; name != "new"+group; time.Sleep(time.Millisecond) {
+		var err error
+		name, err = call(t.Context(), conn, "Take", "")
+		apptest.Check(t, err)
+	}
+	apptest.Check(t, <-withdrawn)
+}
+
+// Consumers prefer discovery by application, and would send every call to the one provider that has it.
+func TestItStaysListedByInterfaceAloneBesideAProviderThatIs(t *testing.T) {
+	t.Parallel()
+	for mode, want := range map[string]int{"interface": 0, "all": 1} {
+		addr, group := nacosAddr(t), "g"+rand.Text()
+		named := config.Adjust("dubbo", func(c *dubbo.Config) {
+			c.Services = map[string]dubbo.Service{"shop.v1.Stock": {Interface: "shop.v1.Stock"}}
+		})
+		apptest.Start(t, provider(addr, "java"+group, "dubbo.group="+group, "dubbo.register_mode="+mode), named)
+		apptest.Start(t, provider(addr, group, "dubbo.group="+group), named)
+		if listed := must(realserver.NacosInstances(t.Context(), addr, url.Values{"serviceName": {group + "-dubbo"}})); len(listed) != want {
+			t.Errorf("beside the mode %s, its application lists %v", mode, listed)
+		}
 	}
 }
 

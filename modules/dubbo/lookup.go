@@ -23,7 +23,7 @@ import (
 const (
 	// lookInterval is how often weights that are warming up are raised, and revisions that could not be read are tried again.
 	lookInterval = time.Second
-	// mappingInterval is how soon another application that serves the interface is found.
+	// mappingInterval is how soon another application that serves the interface is found, while some provider is left.
 	mappingInterval = 10 * time.Second
 	askTimeout      = 3 * time.Second
 	defaultWarmup   = 10 * time.Minute // Dubbo's
@@ -46,6 +46,7 @@ type lookup struct {
 	revisions map[revision][]service
 	told      []registry.Instance
 	started   bool
+	doubted   bool // the last provider has left, which is not told before the mappings have been read again
 }
 
 // A source is one list in a registry: an application's or, without one, the interface's.
@@ -77,7 +78,11 @@ func (d *dubbo) Watch(ctx context.Context, text string, update func([]registry.I
 		l.stops = append(l.stops, stop)
 	}
 	l.look(ctx, d.directories)
-	l.change(func() { l.started = true })
+	l.change(func() {
+		if l.started = true; len(l.providers(time.Now())) == 0 {
+			l.log.Warn("no Triple provider is listed yet for this [GROUP/]INTERFACE[:VERSION]")
+		}
+	})
 	end := loop.Background(ctx, func(ctx context.Context) {
 		for ctx.Err() == nil {
 			select {
@@ -114,7 +119,8 @@ func (l *lookup) change(do func()) {
 	defer l.mu.Unlock()
 	wasStarted := l.started
 	do()
-	if now := l.providers(time.Now()); l.started && (!wasStarted || !slices.Equal(now, l.told)) {
+	now := l.providers(time.Now())
+	if l.doubted = len(now) == 0 && len(l.told) > 0; !l.doubted && l.started && (!wasStarted || !slices.Equal(now, l.told)) {
 		l.told = now
 		l.update(now)
 	}
@@ -123,7 +129,8 @@ func (l *lookup) change(do func()) {
 // look does what takes I/O. A failure leaves the providers that are listed by interface.
 func (l *lookup) look(ctx context.Context, directories []directory.Directory) {
 	l.mu.Lock()
-	due := time.Since(l.mapped) > mappingInterval || len(l.told) == 0 && time.Since(l.mapped) > lookInterval
+	doubted := l.doubted
+	due := doubted || time.Since(l.mapped) > mappingInterval || len(l.told) == 0 && time.Since(l.mapped) > lookInterval
 	l.mu.Unlock()
 	if due {
 		for _, in := range directories {
@@ -140,7 +147,12 @@ func (l *lookup) look(ctx context.Context, directories []directory.Directory) {
 		}
 		l.warn(ctx, "cannot read the services of "+r.application+", whose providers are found only if they are listed by interface too", err)
 	}
-	l.change(func() {})
+	l.change(func() {
+		if doubted && l.doubted {
+			l.told = nil
+			l.update(nil)
+		}
+	})
 }
 
 // warn logs the first of a run of failures.
@@ -207,7 +219,13 @@ func (l *lookup) providers(now time.Time) []registry.Instance {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(found), func(a, b registry.Instance) int { return strings.Compare(a.Addr, b.Addr) })
+	all := slices.SortedFunc(maps.Values(found), func(a, b registry.Instance) int { return strings.Compare(a.Addr, b.Addr) })
+	if !slices.ContainsFunc(all, func(in registry.Instance) bool { return in.Weight > 0 }) { // then Dubbo calls them evenly
+		for i := range all {
+			all[i].Weight = 1
+		}
+	}
+	return all
 }
 
 // weightOf follows Dubbo: a provider's weight grows from 1 while its JVM warms up. started is in Unix milliseconds.

@@ -124,6 +124,15 @@ func (d *dubbo) prepare(ctx context.Context, in directory.Directory, services []
 	if d.cfg.RegisterMode == byInterface {
 		return listings, nil
 	}
+	if d.cfg.RegisterMode == byBoth {
+		other, err := listedByInterfaceAlone(ctx, in, application, services)
+		if other != "" {
+			d.container.Logger().Warn("another provider is listed by interface only, so this one is too; consumers would otherwise call no other", "step", name, "application", other)
+		}
+		if other != "" || err != nil {
+			return listings, err
+		}
+	}
 	revision, text := describe(application, services, d.cfg.RegisterMode == byApplication)
 	err = in.Edit(ctx, directory.Document{Name: application, Revision: revision}, func(string) string { return text })
 	for _, s := range services {
@@ -135,6 +144,38 @@ func (d *dubbo) prepare(ctx context.Context, in directory.Directory, services []
 		return nil, fmt.Errorf("describe the application %s in %s, which dubbo.register_mode: interface does without: %w", application, in.Name(), err)
 	}
 	return append(listings, in.ByApplication(application, d.cfg.AdvertisePort, func(port uint16) map[string]string { return instanceMetadata(revision, port) })), nil
+}
+
+// listedByInterfaceAlone returns such an application among the services' providers, if there is one.
+func listedByInterfaceAlone(ctx context.Context, in directory.Directory, own string, services []service) (string, error) {
+	checked := map[string]bool{own: true, "": true}
+	for _, s := range services {
+		if s.Path != s.Name { // see describe
+			continue
+		}
+		providers, err := lookOnce(ctx, in.WatchInterface, s.key())
+		for _, p := range providers {
+			if application := p.Params["application"]; !checked[application] && err == nil {
+				var instances []directory.Entry
+				instances, err = lookOnce(ctx, in.WatchApplication, application)
+				if checked[application] = true; err == nil && !slices.ContainsFunc(instances, func(e directory.Entry) bool { return e.Params[revisionKey] != "" }) {
+					return application, nil
+				}
+			}
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+func lookOnce[K any](ctx context.Context, watch func(context.Context, K, func([]directory.Entry)) (func(), error), key K) (entries []directory.Entry, _ error) {
+	stop, err := watch(ctx, key, func(listed []directory.Entry) { entries = listed })
+	if err == nil {
+		stop()
+	}
+	return entries, err
 }
 
 // Deregister withdraws the entries together. Another call tries those that have failed.

@@ -91,6 +91,9 @@ func (c *calls) serve(ctx context.Context, method string, handle func(context.Co
 			c.container.Logger().Error("panic", "step", name, "method", method, "panic", p, "stack", string(debug.Stack()))
 			err, leave = status.Error(codes.Internal, "internal error"), c.gate.Fail
 		}
+		if status.Code(err) == codes.Unimplemented && strings.HasPrefix(status.Convert(err).Message(), wire.Unexported) {
+			err = status.Error(codes.Unimplemented, "from a provider: "+status.Convert(err).Message()) // or our client would take this call as not run
+		}
 		if c.container.Withdrawn() {
 			_ = grpc.SetTrailer(ctx, metadata.Pairs(wire.Closing, "true"))
 		}

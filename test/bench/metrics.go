@@ -46,7 +46,7 @@ func (b *bench) buildExampleWithRoutes() string {
 
 // checkCounted ends the run if a contender has not been measuring its requests.
 func checkCounted(addr string) {
-	resp := must(http.Get("http://" + addr + "/metrics"))
+	resp := must(http.Get("http://" + addr + "/metrics")) //nolint:bodyclose // it does not see through must
 	defer resp.Body.Close()
 	if !strings.Contains(string(must(io.ReadAll(resp.Body))), `"/ok"`) {
 		check(fmt.Errorf("the metrics at %s have no requests to /ok", addr))

@@ -22,6 +22,9 @@ const (
 	FailsOver = "Lastcall-Fails-Over"
 )
 
+// Unexported begins the message with which a Dubbo provider refuses a call that it has no service for, as when it stops.
+const Unexported = "Invoker for gRPC not found"
+
 // Caller describes who sent a request on a connection between local and remote.
 // The last two arguments are the values of User-Agent and of [FailsOver].
 func Caller(local, remote net.Addr, userAgent, failsOver []string) lifecycle.Caller {
