@@ -53,6 +53,7 @@ type conn struct {
 	set         *connSet
 	accepted    time.Time
 	unanswered  atomic.Bool // bytes have come since the last write
+	saidAll     atomic.Bool // its half for writing is closed
 	timedWrites atomic.Bool // it has had a deadline for writes
 	requests    atomic.Uint32
 
@@ -182,7 +183,29 @@ func (c *conn) mayGetRequest() bool {
 
 func (c *conn) Write(p []byte) (int, error) {
 	c.unanswered.Store(false)
-	return c.TCPConn.Write(p)
+	if c.saidAll.Load() { // only acknowledgements are left, and a failure would have net/http close the socket
+		return len(p), nil
+	}
+	last := isGoAway(p) && c.endsWithGoAway()
+	n, err := c.TCPConn.Write(p)
+	if last && err == nil {
+		c.saidAll.Store(true)
+		_ = c.CloseWrite() // it fails only on a closed connection
+	}
+	return n, err
+}
+
+// isGoAway knows the frame of a graceful shutdown, whatever its last stream.
+func isGoAway(p []byte) bool {
+	return len(p) == 17 && string(p[:9]) == "\x00\x00\x08\x07\x00\x00\x00\x00\x00" && string(p[13:]) == "\x00\x00\x00\x00"
+}
+
+// endsWithGoAway reports whether every answer has been written before it, as on an idle connection. Closing our half then
+// has the caller hang up at once. Unlike a whole close, that resets nothing that is on its way. Under TLS, no frame can be seen here.
+func (c *conn) endsWithGoAway() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.draining && c.preface && c.phase == idle
 }
 
 // received is called with the lock held.

@@ -2,7 +2,9 @@ package httpserver_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/coder/websocket"
 	"go.uber.org/fx"
+	"golang.org/x/net/http2"
 
 	"github.com/lastcall/lastcall/config"
 	"github.com/lastcall/lastcall/lifecycle"
@@ -300,4 +303,41 @@ func TestAWithdrawnReplicaServesAndAsksConnectionsToMove(t *testing.T) {
 			t.Errorf("wrong Connection header; withdrawn: %v", s.Container.Withdrawn())
 		}
 	}
+}
+
+// The caller is slow to read a large answer, and goes on sending, which a closed socket would answer with a reset.
+func TestEndingAnIdleHTTP2ConnectionLosesNoUnreadAnswer(t *testing.T) {
+	t.Parallel()
+	const size = 60_000
+	s := serve(t, protocols[2], func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, size)) })
+	conn := s.dial(t)
+	must(io.WriteString(conn, http2.ClientPreface))(t)
+	frames := http2.NewFramer(conn, conn)
+	must(0, frames.WriteSettings())(t)
+	get := []byte{0x82, 0x86, 0x84, 0x01, 1, 'x'} // GET, http, / and the host x, in HPACK
+	must(0, frames.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: get, EndStream: true, EndHeaders: true}))(t)
+	got := 0
+	for got == 0 {
+		if data, ok := must(frames.ReadFrame())(t).(*http2.DataFrame); ok {
+			got = len(data.Data())
+		}
+	}
+	time.Sleep(100 * time.Millisecond) // the rest is written meanwhile
+	stopped := s.beginStop()
+	s.awaitClosedPort(t)
+	wentAway := false
+	for frame, err := frames.ReadFrame(); !errors.Is(err, io.EOF); frame, err = frames.ReadFrame() {
+		switch f := must(frame, err)(t).(type) {
+		case *http2.DataFrame:
+			got += len(f.Data())
+			must(0, frames.WritePing(false, [8]byte{}))(t)
+		case *http2.GoAwayFrame:
+			wentAway = true
+		}
+	}
+	if got != size || !wentAway {
+		t.Errorf("got %d bytes; GOAWAY: %t", got, wentAway)
+	}
+	conn.Close()
+	expectClean(t, <-stopped)
 }
