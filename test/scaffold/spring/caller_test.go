@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -18,11 +19,11 @@ import (
 	"github.com/lastcall/lastcall/test/servers/realserver"
 )
 
-// compileCaller returns the class path of testdata/Caller.java, or skips the test.
+// compileCaller returns the class path of the Java in testdata, or skips the test.
 func compileCaller(t *testing.T) string {
 	t.Helper()
 	jars, classes := realserver.ClassPath(t, realserver.Spring), t.TempDir()
-	shell.Succeed(t, shell.Command("testdata", "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", classes, "Caller.java"))
+	shell.Succeed(t, shell.Command("testdata", "javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", classes, "Caller.java", "Recipe.java"))
 	return classes + string(os.PathListSeparator) + jars
 }
 
@@ -51,9 +52,8 @@ type call struct {
 
 func (c call) accepted() bool { return c.outcome == "202" }
 
-// startCaller returns once the calls begin. The properties say how to find the service.
-func startCaller(t *testing.T, classPath string, l load, properties ...string) *caller {
-	t.Helper()
+// spring returns the command for an application that stays on loopback.
+func spring(t *testing.T, classPath, main string, properties ...string) *exec.Cmd {
 	dir := t.TempDir()
 	host, err := os.Hostname()
 	shell.Must(t, err)
@@ -63,15 +63,23 @@ func startCaller(t *testing.T, classPath string, l load, properties ...string) *
 		"-Djdk.net.hosts.file=" + filepath.Join(dir, "hosts"),
 		"-Duser.home=" + dir, // Nacos keeps its logs and caches there.
 		"-Dcom.alibaba.nacos.client.local.ip=127.0.0.1",
-		"caller.Caller",
-		"--spring.application.name=caller",
-		"--spring.cloud.nacos.discovery.register-enabled=false",
+		main,
 		"--spring.cloud.nacos.discovery.ip=127.0.0.1",
+	}, properties)
+	return shell.Command(dir, args[0], args[1:]...)
+}
+
+// startCaller returns once the calls begin. The properties say how to find the service.
+func startCaller(t *testing.T, classPath string, l load, properties ...string) *caller {
+	t.Helper()
+	cmd := spring(t, classPath, "caller.Caller", append([]string{
+		"--spring.application.name=caller",
+		"--spring.main.web-application-type=none",
+		"--spring.cloud.nacos.discovery.register-enabled=false",
 		"--caller.service=" + l.service,
 		fmt.Sprint("--caller.interval-ms=", l.interval.Milliseconds()),
 		fmt.Sprint("--caller.max-calls=", l.maxCalls),
-	}, properties)
-	cmd := shell.Command(dir, args[0], args[1:]...)
+	}, properties...)...)
 	stdin, err := cmd.StdinPipe()
 	shell.Must(t, err)
 	c := &caller{Session: shell.Start(t, cmd), stdin: stdin}

@@ -44,14 +44,14 @@ func TestTheCallerCountsEachFailureAndResendsNothing(t *testing.T) {
 	}))
 	defer server.Close()
 
-	spring := startCaller(t, compileCaller(t), load{"orders", 100 * time.Millisecond, 600},
+	caller := startCaller(t, compileCaller(t), load{"orders", 100 * time.Millisecond, 600},
 		"--spring.cloud.nacos.discovery.enabled=false",
 		"--spring.cloud.discovery.client.simple.instances.orders[0].uri="+server.URL)
 	shell.Eventually(t, "hang-ups and refusals", func() bool { return hangUps.Load() >= 3 && refusals.Load() >= 3 })
-	if sent := len(spring.finish()); int64(sent) != requests.Load() {
+	if sent := len(caller.finish()); int64(sent) != requests.Load() {
 		t.Errorf("%d calls made %d requests", sent, requests.Load())
 	}
-	if failed, summary := spring.failures(); int64(failed) != hangUps.Load()+refusals.Load() {
+	if failed, summary := caller.failures(); int64(failed) != hangUps.Load()+refusals.Load() {
 		t.Errorf("%d calls failed after %d hang-ups and %d refusals:\n%s", failed, hangUps.Load(), refusals.Load(), summary)
 	}
 }

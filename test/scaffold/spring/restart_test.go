@@ -37,6 +37,10 @@ func TestASpringCloudCallerLosesNoCallThroughRestarts(t *testing.T) {
 		t.Setenv("DEVSTACK_"+name, "")
 	}
 	binary := buildService(t)
+	if *recipe {
+		compareWithTheRecipe(t, classPath, binary)
+		return
+	}
 
 	for name, interval := range map[string]time.Duration{
 		"20 calls a second": 50 * time.Millisecond,
@@ -52,11 +56,11 @@ func TestASpringCloudCallerLosesNoCallThroughRestarts(t *testing.T) {
 func restartUnderCalls(t *testing.T, orders service, classPath string, interval time.Duration) {
 	replicas := []*replica{orders.start(t), orders.start(t)}
 	longest := time.Duration(*restarts+1) * (staleFor + stopLimit)
-	spring := startCaller(t, classPath, load{orders.name, interval, int(longest / interval)},
+	caller := startCaller(t, classPath, load{orders.name, interval, int(longest / interval)},
 		"--spring.cloud.nacos.discovery.server-addr="+os.Getenv(realserver.Nacos.Variable()))
 	// Deferred, so that the failed calls also explain a wait that gives up.
 	defer func() {
-		if failed, summary := spring.failures(); failed > 0 {
+		if failed, summary := caller.failures(); failed > 0 {
 			t.Errorf("%d calls failed:\n%s", failed, summary)
 		}
 	}()
@@ -68,7 +72,7 @@ func restartUnderCalls(t *testing.T, orders service, classPath string, interval 
 	for i := range *restarts {
 		oldest := replicas[i]
 		// Stopping a replica that the caller does not use would prove nothing.
-		spring.await("a call to "+oldest.addr+" before its stop", oldest.accepted)
+		caller.await("a call to "+oldest.addr+" before its stop", oldest.accepted)
 		if !*stopFirst {
 			replicas = append(replicas, orders.start(t))
 		}
@@ -78,15 +82,15 @@ func restartUnderCalls(t *testing.T, orders service, classPath string, interval 
 			replicas = append(replicas, orders.start(t))
 		}
 	}
-	spring.await("the caller's cache to expire", func(c call) bool { return c.began.Sub(lastSignal) > staleFor })
+	caller.await("the caller's cache to expire", func(c call) bool { return c.began.Sub(lastSignal) > staleFor })
 	var firstCalls []time.Duration // They show when the caller refreshed its cache.
 	for _, r := range replicas {
-		firstCalls = append(firstCalls, spring.elapsed(spring.await("a call to "+r.addr, r.accepted).began))
+		firstCalls = append(firstCalls, caller.elapsed(caller.await("a call to "+r.addr, r.accepted).began))
 	}
 
-	lasted := spring.elapsed(time.Now())
-	sent := len(spring.finish())
-	failed, _ := spring.failures()
+	lasted := caller.elapsed(time.Now())
+	sent := len(caller.finish())
+	failed, _ := caller.failures()
 	t.Logf("%d calls in %v, %d failed; the stops took %v; the replicas were first called at %v", sent, lasted, failed, stops, firstCalls)
 	if due := int(lasted / interval); sent < due*9/10 || sent > due*11/10+2 {
 		t.Errorf("%d calls were sent, want about %d", sent, due)

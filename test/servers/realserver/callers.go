@@ -21,7 +21,7 @@ const Dubbo Kind = "dubbo"
 func Callers() []Kind { return []Kind{Spring, Dubbo} }
 
 // springDir must change with spring-pom.xml, or a cache keeps the old jars.
-const springDir = "spring-boot-3.5.16-alibaba-2025.0.0.0"
+const springDir = "spring-boot-3.5.16-alibaba-2025.0.0.0-web"
 
 //go:embed spring-pom.xml
 var springPOM []byte

@@ -1,4 +1,4 @@
-<!-- Lists the jars of a Spring Cloud Alibaba application that finds a service in Nacos and calls it. -->
+<!-- Lists the jars of a Spring Cloud Alibaba application that finds a service in Nacos and calls it, or serves as one. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <parent>
@@ -31,8 +31,8 @@
   </dependencyManagement>
   <dependencies>
     <dependency>
-      <groupId>org.springframework</groupId>
-      <artifactId>spring-web</artifactId>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-web</artifactId>
     </dependency>
     <dependency>
       <groupId>com.alibaba.cloud</groupId>
