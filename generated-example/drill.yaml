@@ -3,7 +3,7 @@
 # query, the drill sees failed requests, but not whether accepted work was done.
 version: 1
 
-# How long callers keep the address of a replica that has left.
+# How long callers take to hear that a replica has left. Without --quick, some also keep a cache.
 # Most hear of a change within 1.5s, and Spring Cloud within 35s.
 caller_lag: 1.5s
 
@@ -25,14 +25,18 @@ kafka:
   rate: 50
   messages:
     - topic: orders.placed
-      key: '${id}'
+      key: '${key}' # a few in a row share one
       value: '{"id":"${id}","item":"${id}","quantity":1}'
 
-# The ids whose work is done, and how many times each was handled.
+# The ids whose work is done, how many times it was done, and how many times it came again and changed nothing.
 handled:
   sql: >-
-    SELECT c.item, 1 + COALESCE(r.repeats, 0) FROM completions c
+    SELECT c.item, 1, COALESCE(r.repeats, 0) FROM completions c
     LEFT JOIN (SELECT label, repeats FROM lastcall_once WHERE repeats > 0) r ON r.label = c.order_id
+
+# The ids as they were handled. Messages with one key must keep their order.
+order:
+  sql: SELECT item FROM completions ORDER BY done_at
 
 # Each of these must find no rows.
 never:

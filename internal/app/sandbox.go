@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ type Sandbox struct {
 	// ReportFile is the configured shutdown.report, as a path from here, or "".
 	ReportFile string
 
+	owner   string // the directory whose databases it uses, if not its own
 	binary  string
 	program library.Program
 	stack   *devstack.Stack
@@ -37,6 +39,28 @@ type Sandbox struct {
 
 // Open builds the app in dir and starts servers for it alone, reporting to log.
 func Open(ctx context.Context, dir string, log io.Writer) (*Sandbox, error) {
+	pool := devstack.NewPool("")
+	s, err := open(ctx, dir, log, pool, "")
+	if err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	s.own = pool
+	describe(log, s.Settings())
+	fmt.Fprint(log, s.Advice())
+	return s, nil
+}
+
+// OpenBeside builds another app on the servers that Open has started. It has databases of its own.
+func (s *Sandbox) OpenBeside(ctx context.Context, dir string, log io.Writer) (*Sandbox, error) {
+	return open(ctx, dir, log, s.own, "")
+}
+
+// OpenEarlier is OpenBeside for another version of the same app, which shares its databases too.
+func (s *Sandbox) OpenEarlier(ctx context.Context, dir string, log io.Writer) (*Sandbox, error) {
+	return open(ctx, dir, log, s.own, s.Dir)
+}
+
+func open(ctx context.Context, dir string, log io.Writer, pool *devstack.Pool, owner string) (*Sandbox, error) {
 	a, err := Find(ctx, dir)
 	if err != nil {
 		return nil, err
@@ -48,12 +72,10 @@ func Open(ctx context.Context, dir string, log io.Writer) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.own = devstack.NewPool("")
-	if err := s.Attach(s.own); err != nil {
+	s.owner = owner
+	if err := s.Attach(pool); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	describe(log, s.Settings())
-	fmt.Fprint(log, s.Advice())
 	return s, nil
 }
 
@@ -173,7 +195,7 @@ func (s *Sandbox) startServers(pool *devstack.Pool) (err error) {
 			backends = append(backends, m.Backend)
 		}
 	}
-	s.stack, err = pool.For(s.Dir, backends...)
+	s.stack, err = pool.For(cmp.Or(s.owner, s.Dir), backends...)
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -98,6 +99,9 @@ func TestAStartNeverRunsSilentlyWithoutItsSettings(t *testing.T) {
 	apptest.WantError(t, apptest.New(t, l.reader(&live)).Start(t.Context()), "there is no "+l.service()+".yaml in the group DEFAULT_GROUP of the Nacos namespace public", "nacos.config.optional")
 	apptest.WantError(t, apptest.New(t, l.reader(&live), config.Set("nacos.addrs", "127.0.0.1:1")).Start(t.Context()), "cannot read the settings from Nacos", "refused")
 	l.publish(l.service()+".yaml", "DEFAULT_GROUP", "app: {limits: {rte: 1}}")
+	apptest.Eventually(t, "Nacos to show the document", func() bool {
+		return !strings.Contains(fmt.Sprint(apptest.New(t, l.reader(&live)).Err()), "there is no")
+	})
 	apptest.WantError(t, apptest.New(t, l.reader(&live)).Start(t.Context()), "unknown setting app.limits.rte (nacos:"+l.service()+".yaml:1)")
 	apptest.WantError(t, apptest.New(t, l.reader(&live), config.Set("nacos.config.shared", "none.yaml")).Start(t.Context()), "there is no none.yaml")
 }

@@ -83,6 +83,12 @@ func TestTheDrillFilesSettingsAndUnhandledMessagesAreRead(t *testing.T) {
 	}
 }
 
+func TestTheDrillFilesOrderIsRead(t *testing.T) {
+	if f := must(drill.ReadFile(v1 + "more/drill-order.yaml")); !strings.HasSuffix(f.Order.SQL, "done_at") {
+		t.Errorf("got %+v", f)
+	}
+}
+
 func TestTheBaseOfAMergeIsRead(t *testing.T) {
 	base := must(generate.ReadBase(change.New(must(filepath.Abs(v1+"more"))), generate.Record{}))
 	if len(base) != 7 || !strings.HasPrefix(base["Dockerfile"], "FROM golang") || !strings.Contains(base["deploy/kubernetes.yaml"], "\n---\n") {

@@ -223,8 +223,9 @@ func TestEveryReleasedFlagIsStillThere(t *testing.T) {
 		"new":     "module with db callers runtime run",
 		"add":     "dir at db runtime dry-run",
 		"graph":   "format report check diff update callers timeout",
-		"drill":   "replicas restarts signal caller-lag request-rate message-rate file command steady timeout logs json dry-run",
+		"drill":   "replicas restarts signal caller-lag request-rate message-rate file command steady timeout logs json dry-run quick faults fault-time seed from beside client long-lived callers html junit",
 		"upgrade": "dry-run",
+		"dev":     "no-watch keep servers-only",
 	} {
 		help := shell.Run(t, shell.Checkout, name+" --help", 0)
 		for flag := range strings.FieldsSeq(flags) {

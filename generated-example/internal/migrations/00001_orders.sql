@@ -13,5 +13,6 @@ CREATE TABLE IF NOT EXISTS orders (
 CREATE TABLE IF NOT EXISTS completions (
     id       VARCHAR(64)  NOT NULL PRIMARY KEY,
     order_id VARCHAR(64)  NOT NULL,
-    item     VARCHAR(200) NOT NULL
+    item     VARCHAR(200) NOT NULL,
+    done_at  BIGINT       NOT NULL -- in Unix nanoseconds
 );

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"encoding/json"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/lastcall/lastcall/modules/kafka"
@@ -48,7 +49,7 @@ func (s service) complete(ctx context.Context, o Order, msg *sarama.ConsumerMess
 		if _, err := tx.ExecContext(ctx, `UPDATE orders SET status = $1 WHERE id = $2`, Completed, o.ID); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO completions (id, order_id, item) VALUES ($1, $2, $3)`, rand.Text(), o.ID, o.Item)
+		_, err := tx.ExecContext(ctx, `INSERT INTO completions (id, order_id, item, done_at) VALUES ($1, $2, $3, $4)`, rand.Text(), o.ID, o.Item, time.Now().UnixNano())
 		return err
 	})(ctx, msg)
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/lastcall/lastcall/internal/cmd/dev/front"
 	"github.com/lastcall/lastcall/internal/cmd/dev/watch"
 	"github.com/lastcall/lastcall/internal/plan/draw"
-	"github.com/lastcall/lastcall/lifecycle"
 )
 
 // A service is one of the session's. After prepare, only its run uses it.
@@ -241,7 +240,7 @@ func (s *service) rebuild(ctx context.Context) (*app.Sandbox, error) {
 
 // callersLag is how long the services that find this one in a registry need to hear of its new process.
 func (s *service) callersLag(old *replica) time.Duration {
-	if len(old.box.Names) > 0 && (len(s.services) > 1 || len(old.box.Modules().In(lifecycle.Client)) > 0) {
+	if len(old.box.Names) > 0 && (len(s.services) > 1 || old.box.Imports("modules/client")) {
 		return time.Second // twice Nacos's delay
 	}
 	return 0

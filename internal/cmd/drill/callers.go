@@ -1,9 +1,12 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -49,97 +52,129 @@ func kindOf(ctx context.Context, err error) string {
 	return dropped
 }
 
-// callers send requests to the replicas that they know of, and count the outcomes.
+// callers send requests to the replicas that they know of, and keep the outcomes.
 type callers struct {
+	all        []Caller
 	view       *view
 	ledger     *ledger
 	restarting *atomic.Bool
 	inFlight   atomic.Int64
 
-	mu        sync.Mutex
-	sent      int
-	latencies map[bool][]time.Duration // of successes, by whether the restarts had begun
-	failures  map[failure]int
-	examples  map[bool]string // the first failure's text, by whether its replica was stopping
+	mu       sync.Mutex
+	outcomes []outcome
+	failed   int
+	failedAt time.Duration // the latest
+	example  string        // the first failure's text
 }
 
-type failure struct {
-	kind     string
-	stopping bool // the replica had been signalled by the time it failed
+// An outcome is how one call ended.
+type outcome struct {
+	due, took       time.Duration
+	caller, replica int    // the replica's number, or 0
+	step            string // that serves it in a service of ours
+	kind, detail    string // of a failure
+	stopping        bool   // the replica had been signalled by the time it ended
+	restarting      bool   // the restarts had begun
+	explained       bool   // by a fault; set for the result
 }
 
-func newCallers(v *view, l *ledger, restarting *atomic.Bool) *callers {
-	return &callers{
-		view: v, ledger: l, restarting: restarting,
-		latencies: map[bool][]time.Duration{}, failures: map[failure]int{}, examples: map[bool]string{},
-	}
+// A load is the calls of one protocol.
+type load struct {
+	step    string
+	rate    float64
+	timeout time.Duration
+	open    func(agent string) protocol
 }
 
-// run sends until sending ends, then waits for the answers unless ctx ends too.
-func (c *callers) run(ctx, sending context.Context, p protocol, rate float64, timeout time.Duration) {
-	defer p.close()
+// run sends until sending ends, then waits for the answers unless ctx ends too. The steady callers share the rate.
+func (c *callers) run(ctx, sending context.Context, l load) {
 	var calls sync.WaitGroup
-	defer calls.Wait()
-	pace(sending, rate, func(n int, due time.Time) {
-		restarting := c.restarting.Load()
+	var protocols []protocol
+	var steady []int
+	send := func(caller, n int, due time.Time, to *replica) {
+		o := outcome{due: c.ledger.clock.at(due), caller: caller, step: l.step, restarting: c.restarting.Load()}
 		calls.Go(func() {
-			ctx, cancel := context.WithTimeout(ctx, timeout)
+			ctx, cancel := context.WithTimeout(ctx, l.timeout)
 			defer cancel()
-			r, err := c.call(ctx, p, n)
-			if err != nil {
-				c.failed(failure{kindOf(ctx, err), r != nil && r.signalled.Load()}, err)
-			} else {
-				c.succeeded(restarting, time.Since(due))
+			if err := c.call(ctx, protocols[caller], n, to); err != nil {
+				o.kind, o.detail = kindOf(ctx, err), err.Error()
+			}
+			if o.took = time.Since(due); to != nil {
+				o.replica, o.stopping = to.number, to.signalled.Load()
+			}
+			c.note(o)
+		})
+	}
+	for i := range c.all {
+		protocols = append(protocols, l.open(fmt.Sprint("scaffold-drill/", i+1)))
+		defer protocols[i].close()
+	}
+	defer calls.Wait()
+	for i, caller := range c.all {
+		if !caller.Rare {
+			steady = append(steady, i)
+			continue
+		}
+		calls.Go(func() {
+			turns := rota{called: map[*replica]time.Duration{}}
+			for n := 0; sleep(sending, 50*time.Millisecond); {
+				if to := turns.next(c.view.knownTo(caller), c.ledger.clock.now()); to != nil {
+					send(i, n, time.Now(), to)
+					n++
+				}
 			}
 		})
+	}
+	pace(sending, l.rate, func(n int, due time.Time) {
+		var to *replica
+		caller := steady[n%len(steady)]
+		if known := c.view.knownTo(c.all[caller]); len(known) > 0 {
+			to = known[rand.IntN(len(known))]
+		}
+		send(caller, n, due, to)
 	})
 }
 
-func (c *callers) call(ctx context.Context, p protocol, n int) (*replica, error) {
+func (c *callers) call(ctx context.Context, p protocol, n int, r *replica) error {
 	defer c.inFlight.Add(-1)
-	if c.inFlight.Add(1) > maxInFlight {
-		return nil, rejection{overload, "too many requests had no answer yet"}
-	}
-	known := c.view.stale()
-	if len(known) == 0 {
-		return nil, rejection{unlisted, "the registry listed no replica"}
-	}
-	r := known[rand.IntN(len(known))]
-	if r.exited() { // not dialled, because the port may be another program's by now
-		return r, syscall.ECONNREFUSED
+	switch {
+	case c.inFlight.Add(1) > maxInFlight:
+		return rejection{overload, "too many requests had no answer yet"}
+	case r == nil:
+		return rejection{unlisted, "the registry listed no replica"}
+	case r.exited(): // not dialled, because the port may be another program's by now
+		return syscall.ECONNREFUSED
 	}
 	id := c.ledger.next()
 	work, err := p.call(ctx, r, n, id)
 	if work && err == nil {
 		c.ledger.accepted(id)
 	}
-	return r, err
+	return err
 }
 
-func (c *callers) succeeded(restarting bool, took time.Duration) {
+func (c *callers) note(o outcome) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.sent++
-	c.latencies[restarting] = append(c.latencies[restarting], took)
-}
-
-func (c *callers) failed(f failure, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.sent++
-	c.failures[f]++
-	if c.examples[f.stopping] == "" {
-		c.examples[f.stopping] = err.Error()
+	if c.outcomes = append(c.outcomes, o); o.kind != "" {
+		c.failed, c.failedAt, c.example = c.failed+1, o.due+o.took, cmp.Or(c.example, o.detail)
 	}
 }
 
-// tally returns how many calls have ended, how many of them failed, and the
-// first failure at a replica that was not stopping.
+// remember reports whether any caller still has the replica in its list.
+func (c *callers) remember(r *replica) bool {
+	return slices.ContainsFunc(c.all, func(caller Caller) bool { return slices.Contains(c.view.knownTo(caller), r) })
+}
+
+func (c *callers) lastFailure() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failedAt
+}
+
+// tally returns how many calls have ended, how many of them failed, and the first failure.
 func (c *callers) tally() (sent, failed int, example string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, n := range c.failures {
-		failed += n
-	}
-	return c.sent, failed, c.examples[false]
+	return len(c.outcomes), c.failed, c.example
 }

@@ -3,12 +3,16 @@
 package drill
 
 import (
+	"bytes"
 	"context"
+	"encoding/xml"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -43,6 +47,13 @@ func serve(behave, port string) {
 	var requests atomic.Int64
 	go func() {
 		panic(http.ListenAndServe("127.0.0.1:"+port, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/metrics" {
+				fmt.Fprintln(w, "go_goroutines", runtime.NumGoroutine())
+				return
+			}
+			for i := 0; behave == "leaks" && i < 5; i++ {
+				go time.Sleep(time.Hour)
+			}
 			body, _ := io.ReadAll(r.Body)
 			fifth := requests.Add(1)%5 == 0
 			switch {
@@ -64,6 +75,13 @@ func serve(behave, port string) {
 		})))
 	}()
 	<-stop
+	if behave == "boasts" {
+		report := fmt.Sprintf(`{"version":1,"began":%q,"steps":[{"name":"http","stage":"server","outcome":"ok"}]}`, time.Now().Format(time.RFC3339Nano))
+		if err := os.WriteFile(os.Getenv("LASTCALL_SHUTDOWN_REPORT"), []byte(report), 0o600); err != nil {
+			panic(err)
+		}
+		return
+	}
 	for seen := int64(-1); seen != requests.Load() || behave == "deaf"; time.Sleep(2 * time.Second) {
 		seen = requests.Load()
 	}
@@ -107,13 +125,18 @@ func TestAnyServerIsDrilled(t *testing.T) {
 		{"a missing answer is a timeout", "freezes", func(o *Options) { o.File.HTTP.Timeout = 2 * time.Second }, "unrelated_failure", "(timeout: "},
 		{"work that was accepted and not done is lost", "forgets", postAndCheck, "accepted_and_lost", "never handled"},
 		{"work that was done twice is a duplicate", "repeats", postAndCheck, "duplicates", "more than once"},
+		{"a clean report beside refusals is untrue", "boasts", func(*Options) {}, "false_report", "failed there after the signal"},
+		{"goroutines that are never ended are growth", "leaks", func(o *Options) { o.LongLived, o.Steady = true, 5*time.Second }, "growth", "go_goroutines grew"},
+		{"a kill explains its refusals, and replicas start together", "well", func(o *Options) {
+			o.Faults, o.Restarts, o.LongLived = Faults{Kill: true, Together: true}, 0, true
+		}, "", "of them by a fault"},
 		{"one that never ends is killed", "deaf", func(o *Options) { o.Timeout = 8 * time.Second }, "overdue_stop", "signal: killed"},
 		{"a query that lists no id is suspected", "well", func(o *Options) {
 			postAndCheck(o)
 			o.File.Handled.Command = "echo tea"
 		}, "nothing_handled", "first column"},
 		{"a row that should never be is shown", "well", func(o *Options) {
-			o.File.Never = map[string]Query{"spilt tea": {Command: "echo cup 7"}, "fire": {Command: "true"}}
+			o.File.Never = map[string]Query{"spilt tea": {Command: "echo from before; test ! -s handled || echo cup 7"}, "fire": {Command: "true"}}
 		}, "never", `"spilt tea" found 1 row. The first: "cup 7"`},
 	} {
 		check := func(t *testing.T) {
@@ -121,12 +144,30 @@ func TestAnyServerIsDrilled(t *testing.T) {
 			must(t, err)
 			var out strings.Builder
 			r.Print(&out)
+			checkFiles(t, r)
 			found := slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Kind == c.finding })
 			if r.Passed != (c.finding == "") || found == r.Passed || r.Requests.Sent < 20 || !strings.Contains(out.String(), c.printed) {
 				t.Errorf("want the finding %q, and %q in:\n%s", c.finding, c.printed, &out)
 			}
 		}
 		drills.Go(func() { t.Run(c.name, check) })
+	}
+}
+
+// checkFiles sees the verdict in the page and in JUnit's format, with the findings as text.
+func checkFiles(t *testing.T, r Result) {
+	var page, junit bytes.Buffer
+	r.Untried = []string{"<script>"}
+	must(t, errors.Join(r.WriteHTML(&page), writeJUnit(&junit, r, nil)))
+	var suite struct {
+		Failures int `xml:"failures,attr"`
+	}
+	must(t, xml.Unmarshal(junit.Bytes(), &suite))
+	if (suite.Failures == 0) != r.Passed || strings.Contains(page.String(), ">Passed</h1>") != r.Passed || strings.Contains(page.String(), "<script>") {
+		t.Errorf("got:\n%s\n%s", &junit, &page)
+	}
+	if harmed := r.Requests.Failed > r.Requests.Explained || len(r.timeline.losses) > 0; harmed && !strings.Contains(page.String(), `<rect class="loss"`) {
+		t.Error("the page draws no loss")
 	}
 }
 

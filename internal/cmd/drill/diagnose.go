@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,10 @@ type Finding struct {
 	Cure  string `json:"cure"`
 }
 
+func (f Finding) String() string {
+	return fmt.Sprintf("%s\n  Likely cause: %s\n  Cure: %s\n", f.What, f.Cause, f.Cure)
+}
+
 const (
 	hardStopCause = "SIGKILL leaves a replica no time to leave the registry, finish its work or commit."
 	hardStopCure  = "Stop with SIGTERM, and give the platform a grace period above shutdown.timeout."
@@ -25,7 +30,7 @@ func (d *drill) diagnose(r Result) []Finding {
 	if d.record.cutShort != nil {
 		findings = append(findings, *d.record.cutShort)
 	}
-	return append(findings, slices.Concat(d.failedRequests(), d.lostWork(r), duplicates(r), badStops(r, d.Timeout), violations(r))...)
+	return append(findings, slices.Concat(d.failedRequests(), d.lostWork(r), duplicates(r), disorder(r), badStops(r, d.Timeout), falseReports(r), violations(r), growth(r))...)
 }
 
 func stillListed(replica int, registry string, waited time.Duration) *Finding {
@@ -46,16 +51,58 @@ func stuckConsumers(waited time.Duration) *Finding {
 	}
 }
 
+func noRecovery(f Fault, what string, waited time.Duration) *Finding {
+	return &Finding{
+		Kind:  "no_recovery",
+		What:  fmt.Sprintf("The restarts were cut short: %s after the %s, %s.", waited, f, what),
+		Cause: "The service does not replace a broken connection, or gives up after an error.",
+		Cure:  "Read the replicas' output (--logs). Give each call a deadline, and use clients that connect again.",
+	}
+}
+
+func disorder(r Result) []Finding {
+	if r.Messages == nil || r.Messages.OutOfOrder == 0 {
+		return nil
+	}
+	return []Finding{{"out_of_order", count(r.Messages.OutOfOrder, "message") + " had been handled after a later one of the same key.",
+		"The handler returns before its work is done, or hands it to workers that ignore the key.",
+		"Finish the work before returning. For concurrency set Subscription.Pool, which keeps each key's order."}}
+}
+
+func falseReports(r Result) []Finding {
+	untrue := slices.DeleteFunc(slices.Clone(r.Stops), func(s Stop) bool { return s.Contradicted == "" })
+	if len(untrue) == 0 {
+		return nil
+	}
+	return []Finding{{"false_report",
+		fmt.Sprintf("%s claimed to be clean, and %s not. The first, of replica %d: %s.", count(len(untrue), "stop"), map[bool]string{true: "was", false: "were"}[len(untrue) == 1], untrue[0].Replica, untrue[0].Contradicted),
+		"The stop cannot see these callers or this work, so no alert would tell of the loss.",
+		"Let the wait follow callers, with shutdown.wait.max above min. Make each server a step that reports its requests."}}
+}
+
+func growth(r Result) (findings []Finding) {
+	for _, g := range r.Growth {
+		if g.Grew {
+			findings = append(findings, Finding{"growth", fmt.Sprintf("The long-lived replica's %s grew from %.0f to %.0f.", g.Metric, g.Early, g.Late),
+				"Something is kept for each request, message, rebalance or new connection.", "Set admin.pprof, and compare two profiles."})
+		}
+	}
+	return findings
+}
+
 func (d *drill) failedRequests() (findings []Finding) {
 	var turnedAway, cutOff, unrelated int
-	for f, n := range d.callers.failures {
+	var example string
+	var longest time.Duration // that a caller which was turned away keeps an address
+	for _, o := range d.callers.outcomes {
 		switch {
-		case !f.stopping:
-			unrelated += n
-		case f.kind == refused || f.kind == "status 503" || f.kind == "status Unavailable":
-			turnedAway += n
+		case o.kind == "" || o.explained:
+		case !o.stopping:
+			unrelated, example = unrelated+1, cmp.Or(example, o.detail)
+		case o.kind == refused || o.kind == "status 503" || o.kind == "status Unavailable":
+			turnedAway, longest = turnedAway+1, max(longest, d.callers.all[o.caller].Cache, d.File.CallerLag)
 		default:
-			cutOff += n
+			cutOff++
 		}
 	}
 	add := func(kind string, n int, what, cause, cure string) {
@@ -63,7 +110,7 @@ func (d *drill) failedRequests() (findings []Finding) {
 			findings = append(findings, Finding{kind, count(n, "request") + " " + what, cause, cure})
 		}
 	}
-	add("unrelated_failure", unrelated, "failed at replicas that were not stopping. The first: "+d.callers.examples[false],
+	add("unrelated_failure", unrelated, "failed at replicas that were not stopping. The first: "+example,
 		"The service is overloaded, has a fault, or says that it is ready too soon.",
 		"Read the replicas' output (--logs), or lower --request-rate.")
 	if d.Signal == Kill {
@@ -71,15 +118,18 @@ func (d *drill) failedRequests() (findings []Finding) {
 		return findings
 	}
 
-	enough := d.File.CallerLag.Truncate(time.Second) + time.Second
+	enough := longest.Truncate(time.Second) + time.Second
 	waitCure := fmt.Sprintf("Set shutdown.wait.min to %s, shutdown.wait.max no lower, and shutdown.timeout well above them.", enough)
+	if longest > d.File.CallerLag {
+		waitCure = fmt.Sprintf("Set shutdown.wait.max to %s, shutdown.timeout well above it, and shutdown.wait.min above %s.", longest+3*time.Second, d.File.CallerLag)
+	}
 	drainCure := "Raise shutdown.timeout, or end long requests when lifecycle.Stopping(ctx) closes."
 	if !d.subject.lastcall {
 		waitCure = fmt.Sprintf("Keep serving for %s after SIGTERM, as Lastcall's shutdown.wait.min does.", enough)
 		drainCure = `Finish the requests in flight before the exit, and retire connections with "Connection: close".`
 	}
 	add("short_wait", turnedAway, "reached a replica that no longer served.",
-		fmt.Sprintf("Callers keep an address for %s, and the replica did not wait that long.", d.File.CallerLag), waitCure)
+		fmt.Sprintf("Callers keep an address for %s, and the replica did not wait that long.", longest), waitCure)
 	add("cut_off", cutOff, "had no good answer from a replica that was stopping.",
 		"The replica closed a connection that was in use, or something that its handlers needed.", drainCure)
 	return findings
@@ -136,7 +186,10 @@ func duplicates(r Result) []Finding {
 		fmt.Sprintf("The work of %s and %s was handled more than once.", count(messages.Duplicated, "message"), count(requests.Duplicated, "request")),
 		"A replica gave up a partition without committing what it had finished, or work was repeated after an error.",
 		"Read the replicas' output (--logs). If handlers were cancelled, raise shutdown.timeout or kafka.consumer.NAME.rebalance_timeout."}
-	if r.Signal == Kill {
+	if len(r.Faults) > 0 {
+		f.Cause = "A fault kept a commit or an answer from arriving, and the work was done again."
+		f.Cure = "Make handlers safe to repeat, as kafka.Once does. List the repeats that change nothing in the third column of handled."
+	} else if r.Signal == Kill {
 		f.Cause = "What a killed replica had finished since its last commit is delivered again."
 		f.Cure = "Keep handlers safe to repeat. A lower kafka.consumer.NAME.commit_interval repeats less."
 	}
@@ -149,7 +202,7 @@ func badStops(r Result, timeout time.Duration) (findings []Finding) {
 	for _, s := range r.Stops {
 		if s.Overdue {
 			overdue++
-		} else if len(s.Faults) > 0 {
+		} else if len(s.Faults) > 0 && !s.Explained {
 			unclean = append(unclean, s)
 		}
 	}
@@ -170,7 +223,7 @@ func violations(r Result) (findings []Finding) {
 	for _, v := range r.Never {
 		if v.Rows > 0 {
 			findings = append(findings, Finding{"never", fmt.Sprintf("The query for %q found %s. The first: %q", v.Name, count(v.Rows, "row"), v.First),
-				"Work was interrupted half way or done twice, in this drill or before it.",
+				"Work was interrupted half way or done twice.",
 				"Make each piece of work one transaction that is safe to repeat."})
 		}
 	}

@@ -9,16 +9,16 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/lastcall/lastcall/internal/sys/progress"
+	"github.com/lastcall/lastcall/modules/devstack"
 )
 
 // A Signal is how a restart ends a replica.
@@ -43,8 +43,21 @@ type Options struct {
 	Command string // a shell command that starts a server, in the place of the service in Dir
 	File    File
 
-	Replicas, Restarts int
-	Signal             Signal
+	From   string   // a git revision that the replicas begin at
+	Beside []string // the directories of services to run one replica of
+	// Clients are the addresses of other services, by the name of the client that calls each.
+	Clients map[string]string
+
+	Replicas int
+	Restarts int // 0 replaces each replica, and tries each fault
+	Signal   Signal
+	// CallerCache is how long the slowest callers keep a list.
+	CallerCache time.Duration
+	Quick       bool // leaves those out, and rare ones
+	LongLived   bool // one more replica serves throughout, and is watched for growth
+	Faults      Faults
+	FaultTime   time.Duration // the longest that one lasts
+	Seed        uint64        // decides the faults' schedule, and when caches expire
 	// Steady is how long the load runs before the first restart.
 	Steady time.Duration
 	// Timeout is how long a start, a stop, a query or a partition may stand still.
@@ -69,17 +82,17 @@ func Run(ctx context.Context, o Options, log io.Writer) (result Result, err erro
 	if err := os.MkdirAll(o.Logs, 0o777); err != nil {
 		return Result{}, err
 	}
-	subject, err := openSubject(ctx, o, log)
-	if err != nil {
+	programs := new(cast)
+	defer func() { err = errors.Join(err, programs.close()) }()
+	if err := programs.open(ctx, o, log); err != nil {
 		return Result{}, err
 	}
-	defer func() { err = errors.Join(err, subject.close()) }()
-	if err := subject.suits(o.File); err != nil {
+	if err := programs.subject.suits(o); err != nil {
 		return Result{}, err
 	}
 
 	ctx, abort := context.WithCancelCause(ctx)
-	d := newDrill(o, subject, log, abort)
+	d := newDrill(o, programs, log, abort)
 	defer d.close()
 	if err := d.run(ctx); err != nil {
 		return Result{}, cmp.Or(context.Cause(ctx), err)
@@ -90,11 +103,15 @@ func Run(ctx context.Context, o Options, log io.Writer) (result Result, err erro
 // A drill is one run. Its methods are called by one goroutine.
 type drill struct {
 	Options
-	subject *subject
-	log     io.Writer
-	abort   context.CancelCauseFunc
+	*cast
+	clock clock
+	log   io.Writer
+	abort context.CancelCauseFunc
 
 	fleet      *fleet
+	others     []*fleet // for the services beside it
+	proxies    proxies
+	rounds     []round
 	registry   registry
 	view       *view
 	ledger     *ledger
@@ -106,6 +123,7 @@ type drill struct {
 	background sync.WaitGroup
 
 	serving []*replica // oldest first
+	elder   *replica   // the long-lived one, or nil
 	record  record
 }
 
@@ -118,25 +136,73 @@ type record struct {
 	unsent     int      // messages that Kafka did not acknowledge
 	whyUnsent  error
 	positions  map[partition]position // at the very end
-	handled    map[id]int             // nil without the query
+	handled    map[id]handling        // nil without the query
+	order      []id
+	earlier    map[[2]string]int // the rows that each never query had before the load
+	faults     []Fault
+	untried    []string
+	samples    samples // of the long-lived replica
+	losses     []loss
 	violations []Violation
 }
 
-func newDrill(o Options, s *subject, log io.Writer, abort context.CancelCauseFunc) *drill {
-	d := &drill{Options: o, subject: s, log: log, abort: abort, ledger: newLedger(), view: &view{lag: o.File.CallerLag}}
-	d.registry = registryFor(s, "drill-"+d.ledger.prefix)
-	d.callers = newCallers(d.view, d.ledger, &d.restarting)
-	d.fleet = &fleet{
-		subject: s, settings: d.registry.settings, fileSettings: o.File.Settings, serves: o.File.sendsRequests(), readyPath: o.File.HTTP.Ready,
-		logs: o.Logs, timeout: o.Timeout, abort: abort, ports: map[int]bool{},
+func newDrill(o Options, programs *cast, log io.Writer, abort context.CancelCauseFunc) *drill {
+	d := &drill{Options: o, cast: programs, log: log, abort: abort, ledger: newLedger(), proxies: proxies{}}
+	d.clock = d.ledger.clock
+	d.view = &view{clock: d.clock}
+	d.registry = registryFor(d.subject, "drill-"+d.ledger.prefix)
+	d.callers = &callers{view: d.view, ledger: d.ledger, restarting: &d.restarting}
+	d.fleet = d.newFleet("replica", d.registry)
+	d.fleet.fileSettings, d.fleet.serves, d.fleet.readyPath = o.File.Settings, o.File.sendsRequests(), o.File.HTTP.Ready
+	for name, addrs := range o.Clients {
+		d.fleet.settings["client."+name+".addrs"], d.fleet.settings["client."+name+".registry"] = addrs, ""
 	}
 	return d
 }
 
+func (d *drill) newFleet(name string, r registry) *fleet {
+	return &fleet{clock: d.clock, name: name, settings: r.settings, logs: d.Logs, timeout: d.Timeout, abort: d.abort, ports: map[int]bool{}}
+}
+
+// plan puts the proxies in place, and makes every choice that the seed decides.
+func (d *drill) plan() error {
+	if len(d.Faults.Outages) > 0 {
+		detour, err := d.proxies.detour(d.subject.servers)
+		if err != nil {
+			return err
+		}
+		maps.Copy(d.fleet.settings, detour)
+	}
+	outages, err := d.Faults.on(d.proxies.backends())
+	if err != nil {
+		return err
+	}
+	var left int
+	d.rounds, left = schedule(d.Options, outages, rand.New(rand.NewPCG(d.Seed, 0)))
+	if d.File.hasCallers() {
+		d.callers.all, d.record.untried = roster(d.Options, rand.New(rand.NewPCG(d.Seed, 1)))
+	}
+	switch {
+	case len(outages) == 0 && len(d.subject.servers) > 0 && len(d.Faults.Outages) == 0:
+		d.record.untried = append(d.record.untried, "failing backends (--faults all)")
+	case len(d.Faults.Outages) > 0 && d.subject.servers["sql.dsn"] != "" && d.proxies[devstack.SQL] == nil:
+		d.record.untried = append(d.record.untried, "a failing database, since it is not reached over TCP")
+	}
+	if left > 0 {
+		d.record.untried = append(d.record.untried, count(left, "fault")+", for lack of restarts")
+	}
+	return nil
+}
+
 func (d *drill) close() {
 	d.abort(nil)
-	d.fleet.close()
+	for _, f := range append(d.others, d.fleet) {
+		f.close()
+	}
 	d.background.Wait()
+	for _, p := range d.proxies {
+		p.Close()
+	}
 	d.registry.close()
 	if d.broker != nil {
 		d.broker.client.Close()
@@ -144,6 +210,9 @@ func (d *drill) close() {
 }
 
 func (d *drill) run(ctx context.Context) error {
+	if err := d.plan(); err != nil {
+		return err
+	}
 	if err := d.step("Starting the replicas", func() error { return d.start(ctx) }); err != nil {
 		return err
 	}
@@ -152,10 +221,13 @@ func (d *drill) run(ctx context.Context) error {
 		return err
 	}
 	d.restarting.Store(true)
-	for d.record.restarts < d.Restarts && d.record.cutShort == nil {
+	for _, r := range d.rounds {
+		if d.record.cutShort != nil {
+			break
+		}
 		d.record.restarts++
-		title := fmt.Sprintf("Restart %d of %d", d.record.restarts, d.Restarts)
-		if err := d.step(title, func() error { return d.restart(ctx) }); err != nil {
+		title := fmt.Sprintf("Restart %d of %d%s", d.record.restarts, len(d.rounds), r)
+		if err := d.step(title, func() error { return d.restart(ctx, r) }); err != nil {
 			return err
 		}
 	}
@@ -186,15 +258,23 @@ func (d *drill) start(ctx context.Context) (err error) {
 		if d.broker, err = dialBroker(d.subject.servers["kafka.brokers"], d.File.Kafka.Messages); err != nil {
 			return err
 		}
-		if err := d.broker.refuseStrangers(); err != nil {
+		// The replicas of a drill that was broken off stay members until their sessions time out.
+		if !await(ctx, min(d.Timeout, 50*time.Second), func() bool { err = d.broker.refuseStrangers(); return err == nil }) {
+			return err
+		}
+	}
+	for _, s := range d.beside {
+		r := registryFor(s, "drill-"+d.ledger.prefix)
+		r.close()
+		f := d.newFleet(s.name, r)
+		d.others = append(d.others, f)
+		if _, err := f.start(ctx, s); err != nil {
 			return err
 		}
 	}
 	d.background.Go(func() { d.view.follow(ctx, d.registry, d.fleet) })
-	for range d.Replicas {
-		if err := d.add(ctx); err != nil {
-			return err
-		}
+	if err := d.startReplicas(ctx); err != nil {
+		return err
 	}
 	d.view.catchUp()
 	if d.registry.name != orchestrator.name {
@@ -205,11 +285,8 @@ func (d *drill) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	// A mistake in a query should not wait for the end of a long drill.
-	for key, q := range d.File.queries() {
-		if _, err := d.ask(ctx, key, q); err != nil {
-			return err
-		}
+	if err := d.rehearse(ctx); err != nil {
+		return err
 	}
 	if d.broker == nil {
 		return nil
@@ -223,50 +300,50 @@ func (d *drill) start(ctx context.Context) (err error) {
 	return nil
 }
 
-// add starts a replica, and waits for the registry to list it.
-func (d *drill) add(ctx context.Context) error {
-	r, err := d.fleet.start(ctx)
-	if err != nil {
-		return err
-	}
-	d.serving = append(d.serving, r)
-	var listed []*replica
-	if !await(ctx, d.Timeout, func() bool {
-		listed, err = d.view.latest()
-		return slices.Contains(listed, r)
-	}) {
-		return cmp.Or(err, r.failure(fmt.Sprintf("was not listed in %s as %s after %s", d.registry.name, r.addr, d.Timeout)))
-	}
-	return nil
-}
-
 // startLoad returns a function that ends the load, and waits for its last answers.
 func (d *drill) startLoad(ctx context.Context) (end func()) {
 	sending, stop := context.WithCancel(ctx)
 	began := time.Now()
 	var senders sync.WaitGroup
-	if load := d.File.HTTP; d.File.sendsRequests() {
-		senders.Go(func() { d.callers.run(ctx, sending, newHTTPCalls(load.Requests), load.Rate, load.Timeout) })
+	if l := d.File.HTTP; d.File.sendsRequests() {
+		open := func(agent string) protocol { return newHTTPCalls(l.Requests, agent) }
+		senders.Go(func() { d.callers.run(ctx, sending, load{"http", l.Rate, l.Timeout, open}) })
 	}
-	if load := d.File.GRPC; d.File.sendsCalls() {
-		senders.Go(func() { d.callers.run(ctx, sending, d.grpc, load.Rate, load.Timeout) })
+	if l := d.File.GRPC; d.File.sendsCalls() {
+		senders.Go(func() { d.callers.run(ctx, sending, load{"grpc", l.Rate, l.Timeout, d.grpc.as}) })
+	}
+	if d.elder != nil {
+		d.record.samples = samples{}
+		senders.Go(func() { d.record.samples.follow(sending, d.elder) })
 	}
 	if d.broker != nil {
 		senders.Go(func() { d.record.unsent, d.record.whyUnsent = d.broker.produce(sending, d.File.Kafka, d.ledger) })
 	}
 	d.background.Go(senders.Wait)
 	return func() {
+		if d.elder != nil {
+			d.serving = append(d.serving, d.elder)
+		}
+		d.withdraw(ctx)
 		stop()
 		d.record.loadTime = time.Since(began)
-		// A replica that is signalled after its callers have fallen silent waits its
-		// maximum for them. One that is withdrawn as they do sees them leave.
-		if !d.subject.callsServices {
-			for _, r := range d.serving {
-				d.background.Go(func() { r.withdraw(ctx) })
-			}
-		}
 		senders.Wait()
 	}
+}
+
+// withdraw takes the last replicas out while callers go on. A replica whose callers
+// fall silent before that would wait its maximum for them, and not see them leave.
+func (d *drill) withdraw(ctx context.Context) {
+	if d.subject.takes("client") || !d.subject.lastcall { // its consumers may need its own replicas to stay listed
+		return
+	}
+	d.view.hold(true)
+	var all sync.WaitGroup
+	for _, r := range d.serving {
+		all.Go(func() { r.withdraw(ctx) })
+	}
+	sleep(ctx, time.Second)
+	d.background.Go(all.Wait)
 }
 
 // steady lets the load run, and refuses a drill in which no request can succeed.
@@ -280,41 +357,28 @@ func (d *drill) steady(ctx context.Context) error {
 	return nil
 }
 
-// restart replaces the oldest replica as a rolling update does, new one first,
-// and waits until callers have noticed and every partition moves again.
-func (d *drill) restart(ctx context.Context) error {
-	if err := d.add(ctx); err != nil {
-		return err
-	}
-	old := d.serving[0]
-	d.serving = d.serving[1:]
-	d.record.stops = append(d.record.stops, d.fleet.stop(ctx, old, d.Signal))
-
-	forgotten := func() bool { return !slices.Contains(d.view.stale(), old) }
-	if d.File.hasCallers() && !await(ctx, d.File.CallerLag+d.Timeout, forgotten) {
-		d.record.cutShort = stillListed(old.number, d.registry.name, d.Timeout)
-	} else if d.offsets != nil && !d.offsets.resume(ctx, d.Timeout) {
-		d.record.cutShort = stuckConsumers(d.Timeout)
-	}
-	return ctx.Err()
-}
-
 // finish stops the last replicas gracefully once they have consumed everything,
 // so that the queries see a service at rest.
 func (d *drill) finish(ctx context.Context) (err error) {
 	if d.offsets != nil && d.record.cutShort == nil {
 		d.offsets.catchUp(ctx, d.Timeout) // if not, the final positions show it
 	}
-	last := make([]Stop, len(d.serving))
-	var stopping sync.WaitGroup
-	for i, r := range d.serving {
-		stopping.Go(func() {
-			last[i] = d.fleet.stop(ctx, r, Term)
-			last[i].Final = true
-		})
+	if d.record.cutShort == nil {
+		d.settle(ctx)
 	}
-	stopping.Wait()
-	d.record.stops = append(d.record.stops, last...)
+	d.record.stops = append(d.record.stops, d.stopAll(ctx, d.serving, Term, 0)...)
+	for _, f := range d.others { // so that they leave their groups
+		for _, r := range f.all() {
+			r.signalled.Store(true)
+			r.process.Signal(os.Interrupt)
+			d.background.Go(func() {
+				if sleep(ctx, time.Second) {
+					r.process.Signal(os.Interrupt) // a second one skips the wait
+				}
+			})
+			await(ctx, d.Timeout, r.exited)
+		}
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -327,39 +391,4 @@ func (d *drill) finish(ctx context.Context) (err error) {
 		}
 	}
 	return d.inspect(ctx)
-}
-
-// inspect runs the file's queries.
-func (d *drill) inspect(ctx context.Context) error {
-	if d.File.Handled != nil {
-		rows, err := d.ask(ctx, "handled", *d.File.Handled)
-		if err != nil {
-			return err
-		}
-		if d.record.handled, err = d.ledger.countHandled(rows); err != nil {
-			return err
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(d.File.Never)) {
-		rows, err := d.ask(ctx, "never: "+name, d.File.Never[name])
-		if err != nil {
-			return err
-		}
-		v := Violation{Name: name, Rows: len(rows)}
-		if len(rows) > 0 {
-			v.First = strings.Join(rows[0], " ")
-		}
-		d.record.violations = append(d.record.violations, v)
-	}
-	return nil
-}
-
-func (d *drill) ask(ctx context.Context, key string, q Query) ([][]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
-	defer cancel()
-	rows, err := d.subject.rows(ctx, q)
-	if err != nil {
-		return nil, fmt.Errorf("%s, in the drill file: %w", key, err)
-	}
-	return rows, nil
 }

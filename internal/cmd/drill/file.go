@@ -41,6 +41,8 @@ type File struct {
 	Settings map[string]string `yaml:"settings"`
 	// Handled lists the ids whose work is done.
 	Handled *Query `yaml:"handled"`
+	// Order lists the ids in the order in which they were handled.
+	Order *Query `yaml:"order"`
 	// Never names what must not happen, with a query that finds it.
 	Never map[string]Query `yaml:"never"`
 }
@@ -96,6 +98,10 @@ type Message struct {
 
 func (m Message) leavesWork() bool { return m.Handled == nil || *m.Handled }
 
+func (m Message) sharesKey() bool {
+	return m.Key != "" && !strings.Contains(m.Key, placeholder) && m.numbered()
+}
+
 // A Query gets rows from the service's database, or lines from a shell command.
 type Query struct {
 	SQL     string `yaml:"sql"`
@@ -112,6 +118,9 @@ func (f File) queries() map[string]Query {
 	all := map[string]Query{}
 	if f.Handled != nil {
 		all["handled"] = *f.Handled
+	}
+	if f.Order != nil {
+		all["order"] = *f.Order
 	}
 	for name, q := range f.Never {
 		all["never: "+name] = q
@@ -267,6 +276,9 @@ func (f File) validate() error {
 	}
 	if f.Handled != nil && !slices.ContainsFunc(f.Kafka.Messages, Message.leavesWork) && !slices.ContainsFunc(f.HTTP.Requests, Request.leavesWork) && !slices.ContainsFunc(f.GRPC.Calls, Call.numbered) {
 		return fmt.Errorf("handled has nothing to list; put %s in a message, a call, or a request other than GET, HEAD and OPTIONS", placeholder)
+	}
+	if f.Order != nil && !slices.ContainsFunc(f.Kafka.Messages, Message.sharesKey) {
+		return fmt.Errorf("order has nothing to check; give a message the key %s, and put %s in its value", keyPlaceholder, placeholder)
 	}
 	for key := range f.Settings {
 		if !settingKey.MatchString(key) {

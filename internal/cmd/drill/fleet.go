@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -25,6 +24,7 @@ import (
 // A replica is one process of the subject.
 type replica struct {
 	number   int
+	name     string
 	addr     string // of the server that it announces
 	grpcAddr string
 	admin    string // the address of its admin module, if it has one
@@ -32,9 +32,13 @@ type replica struct {
 	process  *process.Process
 	log      string // the file with its output
 	report   string // the file with its stop's report
+	subject  *subject
+
+	launched, readyAt time.Duration
 
 	ready     atomic.Bool
 	signalled atomic.Bool
+	ended     atomic.Bool // with its group
 }
 
 func (r *replica) exited() bool {
@@ -66,14 +70,15 @@ func (r *replica) failure(what string) error {
 	}
 	data = bytes.TrimSpace(data)
 	if len(data) == 0 {
-		return fmt.Errorf("replica %d %s, and printed nothing", r.number, what)
+		return fmt.Errorf("%s %s, and printed nothing", r.name, what)
 	}
-	return fmt.Errorf("replica %d %s. Its output ends:\n%s", r.number, what, data)
+	return fmt.Errorf("%s %s. Its output ends:\n%s", r.name, what, data)
 }
 
-// A fleet starts and stops replicas. One goroutine does that; any may call all.
+// A fleet starts and stops replicas. It is safe for concurrent use.
 type fleet struct {
-	subject  *subject
+	clock    clock
+	name     string            // begins the names of the logs
 	settings map[string]string // for every replica
 	// fileSettings are the drill file's, which give way to the environment and to the drill's own.
 	fileSettings map[string]string
@@ -83,8 +88,8 @@ type fleet struct {
 	timeout      time.Duration
 	abort        func(error) // called if a replica ends unasked
 
-	ports    map[int]bool // given out
 	mu       sync.Mutex
+	ports    map[int]bool // given out
 	replicas []*replica
 }
 
@@ -96,8 +101,8 @@ func (f *fleet) all() []*replica {
 }
 
 // start returns a new replica once it is ready.
-func (f *fleet) start(ctx context.Context) (*replica, error) {
-	r, readyURL, err := f.launch()
+func (f *fleet) start(ctx context.Context, s *subject) (*replica, error) {
+	r, readyURL, err := f.launch(s)
 	if err != nil {
 		return nil, err
 	}
@@ -119,23 +124,31 @@ func (f *fleet) start(ctx context.Context) (*replica, error) {
 		}
 		return nil, r.failure(fmt.Sprintf("was not ready after %s%s", f.timeout, hint))
 	}
+	r.readyAt = f.clock.now()
 	r.ready.Store(true)
 	return r, nil
 }
 
-func (f *fleet) launch() (r *replica, readyURL string, err error) {
-	r = &replica{number: len(f.replicas) + 1}
-	name := filepath.Join(f.logs, fmt.Sprintf("replica-%d", r.number))
+func (f *fleet) launch(s *subject) (r *replica, readyURL string, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	r = &replica{number: len(f.replicas) + 1, subject: s, launched: f.clock.now()}
+	r.name = fmt.Sprint(f.name, " ", r.number)
+	name := filepath.Join(f.logs, fmt.Sprint(f.name, "-", r.number))
 	r.log, r.report = name+".log", name+".json"
 	if err := os.Remove(r.report); err != nil && !errors.Is(err, os.ErrNotExist) { // an earlier drill's
 		return nil, "", err
 	}
 	settings := map[string]string{"shutdown.report": r.report}
-	maps.Copy(settings, f.settings)
+	for key, value := range f.settings {
+		if s.takes(key) {
+			settings[key] = value
+		}
+	}
 	if r.addr, err = f.freeAddr(); err != nil {
 		return nil, "", err
 	}
-	for _, key := range f.subject.listeners {
+	for _, key := range s.listeners {
 		if settings[key], err = f.freeAddr(); err != nil {
 			return nil, "", err
 		}
@@ -151,7 +164,7 @@ func (f *fleet) launch() (r *replica, readyURL string, err error) {
 		return nil, "", err
 	}
 	defer out.Close()
-	r.cmd = f.subject.command(r.addr, settings)
+	r.cmd = s.command(r.addr, settings)
 	for key, value := range f.fileSettings {
 		r.cmd.Env = slices.Insert(r.cmd.Env, 0, config.Variable(key)+"="+value) // of two, the later counts
 	}
@@ -160,8 +173,6 @@ func (f *fleet) launch() (r *replica, readyURL string, err error) {
 	if r.process, err = process.Start(r.cmd); err != nil {
 		return nil, "", err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	f.replicas = append(f.replicas, r)
 	return r, readyURL, nil
 }
@@ -188,7 +199,7 @@ func portOf(addr string) string {
 
 // stop signals r and waits for it to end. After the fleet's timeout it is killed.
 func (f *fleet) stop(ctx context.Context, r *replica, sig Signal) Stop {
-	stop := Stop{Replica: r.number, Signal: sig}
+	stop := Stop{Replica: r.number, Signal: sig, Revision: r.subject.revision, launched: r.launched, ready: r.readyAt, signalled: f.clock.now()}
 	began := time.Now()
 	r.signalled.Store(true)
 	r.process.Signal(sig.os())
@@ -200,12 +211,15 @@ func (f *fleet) stop(ctx context.Context, r *replica, sig Signal) Stop {
 	}
 	r.process.SignalGroup(os.Kill)
 	<-r.process.Done()
-	stop.Duration, stop.Exit = time.Since(began), r.cmd.ProcessState.String()
+	r.ended.Store(true)
+	stop.Duration, stop.Exit, stop.success = time.Since(began), r.cmd.ProcessState.String(), r.cmd.ProcessState.Success()
 
 	report, reported := app.ReadReport(r.report)
-	stop.describe(report)
+	if reported {
+		stop.describe(report)
+	}
 	// Other programs end in ways of their own, such as by the signal itself.
-	if ours := reported || f.subject.lastcall; ours && sig == Term && len(stop.Faults) == 0 && !r.cmd.ProcessState.Success() {
+	if ours := reported || r.subject.lastcall; ours && sig == Term && len(stop.Faults) == 0 && !stop.success {
 		stop.Faults = []string{"it ended with " + stop.Exit}
 	}
 	return stop
@@ -213,11 +227,12 @@ func (f *fleet) stop(ctx context.Context, r *replica, sig Signal) Stop {
 
 // close kills what is still running.
 func (f *fleet) close() {
-	for _, r := range f.replicas {
-		r.signalled.Store(true)
-		r.process.SignalGroup(os.Kill)
+	for _, r := range f.all() {
+		if r.signalled.Store(true); !r.ended.Load() { // else its id may be another's by now
+			r.process.SignalGroup(os.Kill)
+		}
 	}
-	for _, r := range f.replicas {
+	for _, r := range f.all() {
 		<-r.process.Done()
 	}
 }

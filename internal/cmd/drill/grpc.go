@@ -26,6 +26,7 @@ import (
 type grpcCalls struct {
 	calls   []Call
 	methods []protoreflect.MethodDescriptor // by call
+	agent   string
 
 	mu    sync.Mutex
 	conns map[*replica]*grpc.ClientConn
@@ -50,6 +51,11 @@ func newGRPCCalls(ctx context.Context, load GRPCLoad, r *replica) (*grpcCalls, e
 		}
 	}
 	return g, nil
+}
+
+// as returns the same calls for one caller.
+func (g *grpcCalls) as(agent string) protocol {
+	return &grpcCalls{calls: g.calls, methods: g.methods, agent: agent, conns: map[*replica]*grpc.ClientConn{}}
 }
 
 func (g *grpcCalls) describe(ctx context.Context, r *replica, name string) (protoreflect.MethodDescriptor, error) {
@@ -119,7 +125,7 @@ func (g *grpcCalls) conn(r *replica) (*grpc.ClientConn, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.conns[r] == nil {
-		conn, err := grpc.NewClient("passthrough:///"+r.grpcAddr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry(), grpc.WithNoProxy())
+		conn, err := grpc.NewClient("passthrough:///"+r.grpcAddr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDisableRetry(), grpc.WithNoProxy(), grpc.WithUserAgent(g.agent))
 		if err != nil {
 			return nil, err
 		}

@@ -14,14 +14,15 @@ import (
 // fails, which would hide the very loss that a drill looks for.
 type httpCalls struct {
 	requests []Request
+	agent    string
 	dialer   http.Transport
 
 	mu   sync.Mutex
 	idle map[*replica][]*http.ClientConn
 }
 
-func newHTTPCalls(requests []Request) *httpCalls {
-	return &httpCalls{requests: requests, idle: map[*replica][]*http.ClientConn{}}
+func newHTTPCalls(requests []Request, agent string) *httpCalls {
+	return &httpCalls{requests: requests, agent: agent, idle: map[*replica][]*http.ClientConn{}}
 }
 
 func (h *httpCalls) call(ctx context.Context, r *replica, n int, id id) (bool, error) {
@@ -30,6 +31,7 @@ func (h *httpCalls) call(ctx context.Context, r *replica, n int, id id) (bool, e
 	if err != nil {
 		return false, err
 	}
+	req.Header.Set("User-Agent", strings.TrimSpace(req.UserAgent()+" "+h.agent))
 	conn, err := h.take(ctx, r)
 	if err != nil {
 		return false, err

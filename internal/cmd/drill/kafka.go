@@ -95,7 +95,7 @@ func (b *broker) refuseStrangers() error {
 	for _, topic := range b.topics {
 		if len(groups[topic]) > 0 {
 			return fmt.Errorf("the group %s already consumes %s, and a drill sends load only to processes that it started; "+
-				"stop that consumer (one that was killed stays a member until its session times out), or use another Kafka", groups[topic][0], topic)
+				"stop that consumer, or use another Kafka", groups[topic][0], topic)
 		}
 	}
 	return err
@@ -171,7 +171,7 @@ func (b *broker) produce(sending context.Context, load KafkaLoad, l *ledger) (un
 	})
 	pace(sending, load.Rate, func(n int, _ time.Time) {
 		select {
-		case producer.Input() <- load.Messages[n%len(load.Messages)].build(l.next()):
+		case producer.Input() <- load.Messages[n%len(load.Messages)].build(l.next(), fmt.Sprint("k", l.prefix, "-", n/len(load.Messages)/keyRun)):
 		case <-sending.Done():
 		}
 	})
@@ -180,13 +180,14 @@ func (b *broker) produce(sending context.Context, load KafkaLoad, l *ledger) (un
 	return unsent, reason
 }
 
-func (m Message) build(id id) *sarama.ProducerMessage {
-	msg := &sarama.ProducerMessage{Topic: m.Topic, Value: sarama.StringEncoder(id.fill(m.Value)), Metadata: sentMessage{id: id, work: m.leavesWork()}}
+func (m Message) build(id id, key string) *sarama.ProducerMessage {
+	fill := strings.NewReplacer(placeholder, string(id), keyPlaceholder, key).Replace
+	msg := &sarama.ProducerMessage{Topic: m.Topic, Value: sarama.StringEncoder(fill(m.Value)), Metadata: sentMessage{id: id, key: fill(m.Key), work: m.leavesWork()}}
 	if m.Key != "" {
-		msg.Key = sarama.StringEncoder(id.fill(m.Key))
+		msg.Key = sarama.StringEncoder(fill(m.Key))
 	}
 	for name, value := range m.Headers {
-		msg.Headers = append(msg.Headers, sarama.RecordHeader{Key: []byte(name), Value: []byte(id.fill(value))})
+		msg.Headers = append(msg.Headers, sarama.RecordHeader{Key: []byte(name), Value: []byte(fill(value))})
 	}
 	return msg
 }

@@ -25,7 +25,7 @@ func (stuck) ConsumeClaim(s sarama.ConsumerGroupSession, _ sarama.ConsumerGroupC
 func TestAConsumerIsFoundAndWhatItLeavesIsUncommitted(t *testing.T) {
 	tier.Slow(t)
 	addrs := devstack.ForTest(t, devstack.Kafka).Settings()["kafka.brokers"]
-	d := &drill{subject: new(subject), ledger: newLedger(), callers: new(callers)}
+	d := &drill{cast: &cast{subject: new(subject)}, ledger: newLedger(), callers: new(callers)}
 	name := "drill-test-" + d.ledger.prefix
 	load := KafkaLoad{Rate: 100, Messages: []Message{{Topic: name, Value: placeholder}}}
 	b, err := dialBroker(addrs, load.Messages)

@@ -5,12 +5,20 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // placeholder stands for an id in the drill file.
 const placeholder = "${id}"
+
+// keyPlaceholder stands for a word that keyRun messages in a row share, so that their order can be checked.
+const (
+	keyPlaceholder = "${key}"
+	keyRun         = 4
+)
 
 // An id numbers one request or message. It is 15 digits, so that it can stand
 // for a JSON number as well as for text; the first six are the drill's own, so
@@ -37,18 +45,20 @@ func (r Request) leavesWork() bool {
 // A ledger gives out ids, and keeps those that the service has to answer for.
 // It is safe for concurrent use until the load has ended; then it is only read.
 type ledger struct {
+	clock   clock
 	prefix  string
 	pattern *regexp.Regexp // finds one of its ids
 
 	mu       sync.Mutex
-	issued   int
-	requests []id // answered with success
+	issued   []time.Duration // when each id was
+	requests []id            // answered with success
 	messages []sentMessage
 }
 
 // A sentMessage is one that Kafka has acknowledged.
 type sentMessage struct {
-	id id
+	id  id
+	key string
 	partition
 	offset int64
 	work   bool // the handled query is to list it
@@ -56,14 +66,19 @@ type sentMessage struct {
 
 func newLedger() *ledger {
 	prefix := fmt.Sprint(100_000 + rand.IntN(800_000))
-	return &ledger{prefix: prefix, pattern: regexp.MustCompile(prefix + `\d{9}`)}
+	return &ledger{clock: clock{time.Now()}, prefix: prefix, pattern: regexp.MustCompile(prefix + `\d{9}`)}
 }
 
 func (l *ledger) next() id {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.issued++
-	return id(fmt.Sprintf("%s%09d", l.prefix, l.issued))
+	l.issued = append(l.issued, l.clock.now())
+	return id(fmt.Sprintf("%s%09d", l.prefix, len(l.issued)))
+}
+
+func (l *ledger) issuedAt(i id) time.Duration {
+	n, _ := strconv.Atoi(string(i[len(l.prefix):])) // next has made it
+	return l.issued[n-1]
 }
 
 func (l *ledger) accepted(request id) {

@@ -5,6 +5,12 @@ import (
 	"time"
 )
 
+// A clock counts from a drill's start.
+type clock struct{ began time.Time }
+
+func (c clock) at(t time.Time) time.Duration { return t.Sub(c.began) }
+func (c clock) now() time.Duration           { return time.Since(c.began) }
+
 // pace calls send rate times a second until ctx ends, with the count so far and
 // the time that the call was due. The schedule is fixed: late calls are made up
 // for, so a slow service gets no less load.

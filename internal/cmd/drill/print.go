@@ -13,12 +13,38 @@ import (
 
 // Print writes the result as tables, with the findings last.
 func (r Result) Print(w io.Writer) {
-	fmt.Fprintf(w, "%s of %s by SIG%s in %s", count(r.Restarts, "restart"), count(r.Replicas, "replica"), strings.ToUpper(string(r.Signal)), draw.Duration(r.Duration))
-	if r.Requests != nil {
-		fmt.Fprintf(w, "; callers are %s behind %s", r.CallerLag, r.Registry)
-	}
+	fmt.Fprintln(w, r.heading())
+	r.printTables(w)
 	fmt.Fprintln(w)
-	for _, section := range []func(row func(cells ...any)){r.counts, r.timings, r.stops, r.never} {
+	if m := r.Messages; m != nil && m.Unsent > 0 {
+		fmt.Fprintf(w, "Kafka did not acknowledge %s from the drill; they are not counted.\n", count(m.Unsent, "more message"))
+	}
+	if len(r.Untried) > 0 {
+		fmt.Fprintf(w, "Not tried: %s.\n", strings.Join(r.Untried, "; "))
+	}
+	if r.Passed && len(r.Faults) > 0 {
+		fmt.Fprintln(w, "Passed: no accepted work was lost or repeated, and the faults explain all that failed.")
+	} else if r.Passed {
+		fmt.Fprintln(w, "Passed: nothing failed or was lost.")
+	}
+	for _, f := range r.Findings {
+		fmt.Fprintln(w, f)
+	}
+}
+
+func (r Result) heading() string {
+	text := fmt.Sprintf("%s of %s by SIG%s in %s, with --seed %d", count(r.Restarts, "restart"), count(r.Replicas, "replica"), strings.ToUpper(string(r.Signal)), draw.Duration(r.Duration), r.Seed)
+	if r.From != "" {
+		text += ", from " + r.From + " to the working tree"
+	}
+	if r.Requests != nil {
+		text += fmt.Sprintf("; %s of %s", count(len(r.Callers), "caller"), r.Registry)
+	}
+	return text
+}
+
+func (r Result) printTables(w io.Writer) {
+	for _, section := range []func(row func(cells ...any)){r.counts, r.timings, r.faults, r.stops, r.never, r.growth} {
 		var text strings.Builder
 		table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		section(func(cells ...any) {
@@ -31,24 +57,11 @@ func (r Result) Print(w io.Writer) {
 			fmt.Fprint(w, "\n", text.String())
 		}
 	}
-	fmt.Fprintln(w)
-	if requests, messages := r.work(); requests.Checked+messages.Checked == 0 {
-		fmt.Fprintln(w, "With no handled query, only answers and offsets were checked, not that the work was done.")
-	}
-	if m := r.Messages; m != nil && m.Unsent > 0 {
-		fmt.Fprintf(w, "Kafka did not acknowledge %s from the drill; they are not counted.\n", count(m.Unsent, "more message"))
-	}
-	if r.Passed {
-		fmt.Fprintln(w, "Passed: nothing failed or was lost.")
-	}
-	for _, f := range r.Findings {
-		fmt.Fprintf(w, "%s\n  Likely cause: %s\n  Cure: %s\n\n", f.What, f.Cause, f.Cure)
-	}
 }
 
 func (r Result) counts(row func(...any)) {
 	perSecond := func(n int) string { return fmt.Sprintf("%.0f/s", float64(n)/r.Duration.Seconds()) }
-	row("", "SENT", "RATE", "LOST", "DUPLICATED", "FAILED")
+	row("", "SENT", "RATE", "LOST", "DUPLICATED", "OUT OF ORDER", "FAILED")
 	if q := r.Requests; q != nil {
 		failed := fmt.Sprint(q.Failed)
 		if q.Failed > 0 {
@@ -58,18 +71,50 @@ func (r Result) counts(row func(...any)) {
 			}
 			failed += " (" + strings.Join(kinds, ", ") + ")"
 		}
+		if q.Explained > 0 {
+			failed += fmt.Sprintf(", %d of them by a fault", q.Explained)
+		}
 		var lost, duplicated any = "-", "-"
 		if q.Work != nil {
-			lost, duplicated = q.Work.Lost, q.Work.Duplicated
+			lost, duplicated = q.Work.Lost, q.Work.repeats()
 		}
-		row("requests", q.Sent, perSecond(q.Sent), lost, duplicated, failed)
+		row("requests", q.Sent, perSecond(q.Sent), lost, duplicated, "-", failed)
 	}
 	if m := r.Messages; m != nil {
 		var lost, duplicated any = m.Uncommitted, "-"
 		if m.Work != nil {
-			lost, duplicated = m.Uncommitted+m.Work.Lost, m.Work.Duplicated
+			lost, duplicated = m.Uncommitted+m.Work.Lost, m.Work.repeats()
 		}
-		row("messages", m.Sent, perSecond(m.Sent), lost, duplicated, "-")
+		var late any = "-"
+		if m.Ordered > 0 {
+			late = m.OutOfOrder
+		}
+		row("messages", m.Sent, perSecond(m.Sent), lost, duplicated, late, "-")
+	}
+}
+
+func (w Work) repeats() string {
+	if w.Redelivered > 0 {
+		return fmt.Sprintf("%d (%d more changed nothing)", w.Duplicated, w.Redelivered)
+	}
+	return fmt.Sprint(w.Duplicated)
+}
+
+func (r Result) faults(row func(...any)) {
+	for i, f := range r.Faults {
+		if i == 0 {
+			row("FAULT", "LASTED", "FAILED REQUESTS", "RECOVERY")
+		}
+		row(f, draw.Duration(f.Duration), f.Cost, draw.Duration(f.Recovery))
+	}
+}
+
+func (r Result) growth(row func(...any)) {
+	for i, g := range r.Growth {
+		if i == 0 {
+			row("LONG-LIVED REPLICA", "EARLY", "LATE")
+		}
+		row(g.Metric, int64(g.Early), int64(g.Late))
 	}
 }
 
@@ -87,13 +132,16 @@ func (r Result) timings(row func(...any)) {
 
 func (r Result) stops(row func(...any)) {
 	row("REPLICA", "STOP", "TOOK", "SLOWEST STEP", "END")
-	for i, s := range r.Stops {
-		stop, slowest := fmt.Sprint("restart ", i+1), "-"
+	for _, s := range r.Stops {
+		stop, slowest := fmt.Sprint("restart ", s.Restart), "-"
 		if s.Final {
 			stop = "final"
 		}
 		if s.SlowestStep != "" {
 			slowest = s.SlowestStep + " " + draw.Duration(s.SlowestDuration)
+		}
+		if s.Explained {
+			s.Exit += ", under a fault"
 		}
 		row(s.Replica, stop, draw.Duration(s.Duration), slowest, s.Exit)
 	}
@@ -104,7 +152,11 @@ func (r Result) never(row func(...any)) {
 		if i == 0 {
 			row("NEVER", "FOUND")
 		}
-		row(v.Name, v.Rows)
+		if v.Earlier > 0 {
+			row(v.Name, fmt.Sprintf("%d, and %d from before the drill", v.Rows, v.Earlier))
+		} else {
+			row(v.Name, v.Rows)
+		}
 	}
 }
 

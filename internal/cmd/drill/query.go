@@ -6,12 +6,15 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	_ "github.com/go-sql-driver/mysql" // the drivers for DEVSTACK_SQL_DRIVER
 	_ "github.com/jackc/pgx/v5/stdlib"
@@ -86,27 +89,116 @@ func (s *subject) selectRows(ctx context.Context, query string) ([][]string, err
 	return rows, result.Err()
 }
 
-// countHandled reads the rows of the handled query: text that holds an id and,
-// optionally, how many times it was handled. Rows without an id of this drill
-// are someone else's.
-func (l *ledger) countHandled(rows [][]string) (map[id]int, error) {
-	counts := map[id]int{}
+// A handling is how often a piece of work was done, and how often it came again and changed nothing.
+type handling struct{ times, absorbed int }
+
+// countHandled reads the rows of the handled query: text that holds an id and, optionally,
+// the counts of a handling. Rows without an id of this drill are someone else's.
+func (l *ledger) countHandled(rows [][]string) (map[id]handling, error) {
+	all := map[id]handling{}
 	for _, row := range rows {
-		if len(row) == 0 {
-			continue
-		}
-		found := l.pattern.FindString(row[0])
+		found := l.idIn(row)
 		if found == "" {
 			continue
 		}
-		times := 1
-		if len(row) > 1 {
-			var err error
-			if times, err = strconv.Atoi(row[1]); err != nil || times < 0 || len(row) > 2 {
-				return nil, fmt.Errorf("handled gave the row %q; want an id, or an id and a count", row)
+		counts := []int{1, 0}
+		for i, cell := range row[1:] {
+			n, err := strconv.Atoi(cell)
+			if err != nil || n < 0 || i >= len(counts) {
+				return nil, fmt.Errorf("handled gave the row %q; want an id, and up to two counts", row)
+			}
+			counts[i] = n
+		}
+		all[found] = handling{all[found].times + counts[0], all[found].absorbed + counts[1]}
+	}
+	return all, nil
+}
+
+func (l *ledger) idIn(row []string) id {
+	if len(row) == 0 {
+		return ""
+	}
+	return id(l.pattern.FindString(row[0]))
+}
+
+func (d *drill) ask(ctx context.Context, key string, q Query) ([][]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, d.Timeout)
+	defer cancel()
+	rows, err := d.subject.rows(ctx, q)
+	if err != nil {
+		return nil, fmt.Errorf("%s, in the drill file: %w", key, err)
+	}
+	return rows, nil
+}
+
+// rehearse runs the queries before the load: a mistake should not wait for the end
+// of a long drill, and what earlier drills have left is not this one's doing.
+func (d *drill) rehearse(ctx context.Context) error {
+	d.record.earlier = map[[2]string]int{}
+	for key, q := range d.File.queries() {
+		rows, err := d.ask(ctx, key, q)
+		if err != nil && d.From == "" { // else it may need a migration that is still to come
+			return err
+		}
+		for _, row := range rows {
+			if strings.HasPrefix(key, "never: ") {
+				d.record.earlier[[2]string{key, strings.Join(row, " ")}]++
 			}
 		}
-		counts[id(found)] += times
 	}
-	return counts, nil
+	return nil
+}
+
+// settle waits while accepted requests are still being handled. Work that is safe in an outbox or a topic is not lost.
+func (d *drill) settle(ctx context.Context) {
+	patience := 2 * time.Second
+	if d.subject.takes("kafka") {
+		patience = 30 * time.Second // a killed member keeps its partitions until its session times out
+	}
+	left, moved := len(d.ledger.requests), time.Now()
+	for d.File.Handled != nil && left > 0 && time.Since(moved) < min(patience, d.Timeout) && sleep(ctx, 250*time.Millisecond) {
+		rows, _ := d.ask(ctx, "handled", *d.File.Handled) // inspect reports an error
+		handled, _ := d.ledger.countHandled(rows)
+		if now := len(slices.DeleteFunc(slices.Clone(d.ledger.requests), func(i id) bool { return handled[i].times > 0 })); now < left {
+			left, moved = now, time.Now()
+		}
+	}
+}
+
+// inspect runs the queries for the count.
+func (d *drill) inspect(ctx context.Context) error {
+	queries := d.File.queries()
+	for _, key := range slices.Sorted(maps.Keys(queries)) {
+		rows, err := d.ask(ctx, key, queries[key])
+		switch {
+		case err != nil:
+		case key == "handled":
+			d.record.handled, err = d.ledger.countHandled(rows)
+		case key == "order":
+			for _, row := range rows {
+				if id := d.ledger.idIn(row); id != "" {
+					d.record.order = append(d.record.order, id)
+				}
+			}
+		default:
+			d.record.violations = append(d.record.violations, d.violation(key, rows))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *drill) violation(key string, rows [][]string) Violation {
+	v := Violation{Name: strings.TrimPrefix(key, "never: ")}
+	for _, row := range rows {
+		seen := [2]string{key, strings.Join(row, " ")}
+		if d.record.earlier[seen]--; d.record.earlier[seen] >= 0 {
+			v.Earlier++
+			continue
+		}
+		v.Rows, v.First = v.Rows+1, cmp.Or(v.First, seen[1])
+	}
+	return v
 }

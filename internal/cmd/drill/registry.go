@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -63,18 +64,19 @@ var orchestrator = registry{
 	},
 }
 
-// A view is the registry as callers see it: as it was lag ago. It is safe for
-// concurrent use.
+// A view is the registry's history, from which each caller takes its list. It is safe for concurrent use.
 type view struct {
-	lag time.Duration
+	clock clock
 
 	mu      sync.Mutex
-	changes []listing // oldest first; the first is what callers see
-	err     error     // of the latest look
+	changes []listing  // oldest first
+	now     []*replica // at the latest look that succeeded
+	err     error      // of the latest look
+	held    bool       // callers hear of no change
 }
 
 type listing struct {
-	at       time.Time
+	at       time.Duration
 	replicas []*replica
 }
 
@@ -90,19 +92,26 @@ func (v *view) follow(ctx context.Context, r registry, f *fleet) {
 func (v *view) note(replicas []*replica, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.err = err; err == nil && (len(v.changes) == 0 || !slices.Equal(replicas, v.changes[len(v.changes)-1].replicas)) {
-		v.changes = append(v.changes, listing{time.Now(), replicas})
+	if v.err = err; err != nil {
+		return
 	}
+	v.now = slices.Clone(replicas) // and not their whole array
+	if !v.held && (len(v.changes) == 0 || !slices.Equal(v.now, v.changes[len(v.changes)-1].replicas)) {
+		v.changes = append(v.changes, listing{v.clock.now(), v.now})
+	}
+}
+
+func (v *view) hold(held bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.held = held
 }
 
 // latest returns what the registry lists, and why that may be out of date.
 func (v *view) latest() ([]*replica, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if len(v.changes) == 0 {
-		return nil, v.err
-	}
-	return v.changes[len(v.changes)-1].replicas, v.err
+	return v.now, v.err
 }
 
 // catchUp gives callers the latest list, as if they had just started.
@@ -112,15 +121,13 @@ func (v *view) catchUp() {
 	v.changes = v.changes[max(len(v.changes)-1, 0):]
 }
 
-// stale returns what callers believe.
-func (v *view) stale() []*replica {
+// knownTo returns what a caller believes.
+func (v *view) knownTo(c Caller) []*replica {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for len(v.changes) > 1 && time.Since(v.changes[1].at) >= v.lag {
-		v.changes = v.changes[1:]
-	}
 	if len(v.changes) == 0 {
 		return nil
 	}
-	return v.changes[0].replicas
+	seen := c.sees(v.clock.now())
+	return v.changes[max(sort.Search(len(v.changes), func(i int) bool { return v.changes[i].at > seen })-1, 0)].replicas
 }

@@ -20,19 +20,28 @@ type Result struct {
 	Registry  string        `json:"registry"`
 	CallerLag time.Duration `json:"caller_lag_ns"`
 	Duration  time.Duration `json:"duration_ns"` // of the load
+	Seed      uint64        `json:"seed"`
+	From      string        `json:"from,omitempty"`
+	Callers   []Caller      `json:"callers,omitempty"`
+	Untried   []string      `json:"untried,omitempty"`
 
 	Requests *Requests   `json:"requests,omitempty"`
 	Messages *Messages   `json:"messages,omitempty"`
 	Never    []Violation `json:"never,omitempty"`
 	Stops    []Stop      `json:"stops"`
+	Faults   []Fault     `json:"faults,omitempty"`
+	Growth   []Growth    `json:"growth,omitempty"`
 	Findings []Finding   `json:"findings"`
+
+	timeline timeline
 }
 
 // Requests counts what callers saw.
 type Requests struct {
-	Sent     int            `json:"sent"`
-	Failed   int            `json:"failed"`
-	Failures map[string]int `json:"failures"` // by kind
+	Sent      int            `json:"sent"`
+	Failed    int            `json:"failed"`
+	Failures  map[string]int `json:"failures"`  // by kind
+	Explained int            `json:"explained"` // of the failed, by a fault
 	// Work is about those that were answered with success.
 	Work       *Work   `json:"work,omitempty"`
 	Steady     Latency `json:"steady"`
@@ -53,6 +62,9 @@ type Messages struct {
 	Unsent int `json:"unsent"` // not acknowledged, and not counted further
 	// Uncommitted were still ahead of the consumers' offsets at the end.
 	Uncommitted int `json:"uncommitted"`
+	// Ordered is how many the order query listed, and OutOfOrder how many of those came after a later one of their key.
+	Ordered    int `json:"ordered"`
+	OutOfOrder int `json:"out_of_order"`
 	// Work is about the others.
 	Work       *Work `json:"work,omitempty"`
 	Steady     Pause `json:"steady_pause"`
@@ -66,6 +78,8 @@ type Work struct {
 	Lost       int    `json:"lost"`
 	Duplicated int    `json:"duplicated"`
 	FirstLost  string `json:"first_lost,omitempty"`
+	// Redelivered came again after a fault, and changed nothing.
+	Redelivered int `json:"redelivered,omitempty"`
 }
 
 // A Pause is the longest that a partition had messages waiting and no commit.
@@ -76,9 +90,10 @@ type Pause struct {
 
 // A Violation counts the rows of a query that should find none.
 type Violation struct {
-	Name  string `json:"name"`
-	Rows  int    `json:"rows"`
-	First string `json:"first,omitempty"`
+	Name    string `json:"name"`
+	Rows    int    `json:"rows"`
+	First   string `json:"first,omitempty"`
+	Earlier int    `json:"earlier,omitempty"` // further rows, which were there before the load
 }
 
 // A Stop is how one replica ended.
@@ -89,13 +104,24 @@ type Stop struct {
 	Duration time.Duration `json:"duration_ns"` // from the signal to the exit
 	Exit     string        `json:"exit"`
 	Overdue  bool          `json:"overdue,omitempty"` // the drill had to kill it
+	Restart  int           `json:"restart,omitempty"`
+	Revision string        `json:"revision,omitempty"`
+	// Explained is set if a backend was failing, so that Faults are no finding.
+	Explained bool `json:"explained,omitempty"`
+	// Contradicted says why a report that is clean is untrue.
+	Contradicted string `json:"contradicted,omitempty"`
 	// The rest is from the replica's own report.
 	SlowestStep     string        `json:"slowest_step,omitempty"`
 	SlowestDuration time.Duration `json:"slowest_step_ns,omitempty"`
 	Faults          []string      `json:"faults,omitempty"`
+
+	launched, ready, signalled time.Duration
+	success                    bool // by its exit status
+	report                     *lifecycle.Report
 }
 
 func (s *Stop) describe(report lifecycle.Report) {
+	s.report = &report
 	for _, step := range report.Steps {
 		if step.Duration > s.SlowestDuration {
 			s.SlowestStep, s.SlowestDuration = step.Name, step.Duration
@@ -112,53 +138,95 @@ func (s *Stop) describe(report lifecycle.Report) {
 // result is called once the load and every replica have ended.
 func (d *drill) result() Result {
 	r := Result{
-		Version: 1, Replicas: d.Replicas, Restarts: d.record.restarts, Signal: d.Signal,
-		Registry: d.registry.name, CallerLag: d.File.CallerLag, Duration: d.record.loadTime,
-		Never: d.record.violations, Stops: d.record.stops,
+		Version: 1, Replicas: d.Replicas, Restarts: d.record.restarts, Signal: d.Signal, Seed: d.Seed, From: d.From,
+		Registry: d.registry.name, CallerLag: d.File.CallerLag, Callers: d.callers.all, Duration: d.record.loadTime, Untried: d.record.untried,
+		Never: d.record.violations, Stops: d.record.stops, Faults: d.record.faults, Growth: d.record.samples.growth(),
 	}
-	if c := d.callers; d.File.hasCallers() {
-		r.Requests = &Requests{
-			Sent: c.sent, Failures: map[string]int{}, Work: compare(d.ledger.requests, d.record.handled),
-			Steady: summarize(c.latencies[false]), Restarting: summarize(c.latencies[true]),
-		}
-		for f, n := range c.failures {
-			r.Requests.Failed += n
-			r.Requests.Failures[f.kind] += n
-		}
+	if d.File.hasCallers() {
+		r.Requests = d.countRequests()
 	}
 	if d.offsets != nil {
-		var owed []id
-		r.Messages = &Messages{Sent: len(d.ledger.messages), Unsent: d.record.unsent}
-		for _, m := range d.ledger.messages {
-			if m.offset >= d.record.positions[m.partition].committed {
-				r.Messages.Uncommitted++
-			} else if m.work {
-				owed = append(owed, m.id)
-			}
-		}
-		r.Messages.Work = compare(owed, d.record.handled)
-		r.Messages.Steady, r.Messages.Restarting = d.offsets.pauses()
+		r.Messages = d.countMessages()
+	}
+	d.auditStops()
+	if requests, messages := r.work(); requests.Checked+messages.Checked == 0 {
+		r.Untried = append(r.Untried, "whether accepted work was done, for lack of a handled query")
+	}
+	if r.Messages != nil && r.Messages.Ordered == 0 {
+		r.Untried = append(r.Untried, "the order of each key's messages, which no order query lists")
+	}
+	if d.LongLived && r.Growth == nil {
+		r.Untried = append(r.Untried, "growth, which needs Go's figures at /metrics for 4 s")
 	}
 	r.Findings = d.diagnose(r)
 	r.Passed = len(r.Findings) == 0
+	r.timeline = timeline{d.clock, d.clock.now(), d.callers.outcomes, map[loss]time.Duration{}}
+	for _, l := range d.record.losses {
+		r.timeline.losses[l] = d.ledger.issuedAt(l.id)
+	}
 	return r
 }
 
-func compare(owed []id, handled map[id]int) *Work {
-	if handled == nil || len(owed) == 0 {
-		return nil
-	}
-	w := &Work{Checked: len(owed)}
-	for _, id := range owed {
-		switch times := handled[id]; {
-		case times == 0:
-			w.Lost++
-			w.FirstLost = cmp.Or(w.FirstLost, string(id))
-		case times > 1:
-			w.Duplicated++
+// countRequests also notes which failures the faults explain.
+func (d *drill) countRequests() *Requests {
+	q := &Requests{Sent: len(d.callers.outcomes), Failures: map[string]int{}, Work: d.compare(d.ledger.requests)}
+	latencies := map[bool][]time.Duration{}
+	for i, o := range d.callers.outcomes {
+		if o.kind == "" {
+			latencies[o.restarting] = append(latencies[o.restarting], o.took)
+			continue
+		}
+		q.Failed++
+		q.Failures[o.kind]++
+		if cause := slices.IndexFunc(d.record.faults, func(f Fault) bool { return f.explains(o) }); cause >= 0 {
+			q.Explained++
+			d.record.faults[cause].Cost++
+			d.callers.outcomes[i].explained = true
 		}
 	}
-	return w
+	q.Steady, q.Restarting = summarize(latencies[false]), summarize(latencies[true])
+	return q
+}
+
+func (d *drill) countMessages() *Messages {
+	var owed []id
+	m := &Messages{Sent: len(d.ledger.messages), Unsent: d.record.unsent}
+	listed := map[id]bool{}
+	for _, id := range d.record.order {
+		listed[id] = true
+	}
+	for _, sent := range d.ledger.messages {
+		if sent.offset >= d.record.positions[sent.partition].committed {
+			m.Uncommitted++
+			d.record.losses = append(d.record.losses, loss{sent.id, "not consumed"})
+		} else if sent.work {
+			owed = append(owed, sent.id)
+		}
+		if listed[sent.id] {
+			m.Ordered++
+		}
+	}
+	for _, id := range overtaken(d.ledger.messages, d.record.order) {
+		m.OutOfOrder++
+		d.record.losses = append(d.record.losses, loss{id, "out of order"})
+	}
+	m.Work = d.compare(owed)
+	m.Steady, m.Restarting = d.offsets.pauses()
+	return m
+}
+
+func (d *drill) auditStops() {
+	calls := map[int][]outcome{}
+	for _, o := range d.callers.outcomes {
+		if o.stopping {
+			calls[o.replica] = append(calls[o.replica], o)
+		}
+	}
+	for i := range d.record.stops {
+		s := &d.record.stops[i]
+		s.Contradicted = s.contradiction(calls[s.Replica], d.clock)
+		s.Explained = len(s.Faults) > 0 && slices.ContainsFunc(d.record.faults, func(f Fault) bool { return f.Replica == s.Replica })
+	}
 }
 
 func summarize(latencies []time.Duration) Latency {

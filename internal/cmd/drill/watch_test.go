@@ -3,17 +3,21 @@ package drill
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/lastcall/lastcall/modules/devstack"
 )
 
 func TestCallersSeeEachChangeOneLagLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a, b := &replica{number: 1}, &replica{number: 2}
-		v := &view{lag: 10 * time.Second}
+		v := &view{clock: clock{time.Now()}}
+		late := Caller{Lag: 10 * time.Second}
 		v.note([]*replica{a}, nil)
 		time.Sleep(time.Second)
 		v.note([]*replica{a, b}, nil)
@@ -24,11 +28,61 @@ func TestCallersSeeEachChangeOneLagLate(t *testing.T) {
 			after time.Duration
 			want  []*replica
 		}{{8*time.Second - 1, []*replica{a}}, {1, []*replica{a, b}}, {2 * time.Second, []*replica{b}}, {time.Hour, []*replica{b}}} {
-			if time.Sleep(step.after); !slices.Equal(v.stale(), step.want) {
-				t.Fatalf("after a further %s: got %v, want %v", step.after, v.stale(), step.want)
+			if time.Sleep(step.after); !slices.Equal(v.knownTo(late), step.want) {
+				t.Fatalf("after a further %s: got %v, want %v", step.after, v.knownTo(late), step.want)
 			}
 		}
 	})
+}
+
+func TestEachCacheExpiresAtItsOwnMoment(t *testing.T) {
+	all, _ := roster(Options{File: DefaultFile(), CallerCache: 35 * time.Second}, rand.New(rand.NewPCG(1, 1)))
+	refreshes := map[time.Duration]bool{}
+	for _, c := range all[2:] {
+		at := c.sees(time.Hour)
+		if refreshes[at] = true; c.sees(at+c.Cache-1) != at || c.sees(at+c.Cache) != at+35*time.Second {
+			t.Errorf("%v does not keep its list for 35 s", c)
+		}
+	}
+	if len(refreshes) != 3 || !all[4].Rare {
+		t.Errorf("got %v", all)
+	}
+}
+
+func TestASeedRepeatsAScheduleThatTriesEveryFault(t *testing.T) {
+	faults, err := ParseFaults([]string{" ALL", "kill", "sql:cut"})
+	must(t, err)
+	outages, err := faults.on([]devstack.Backend{devstack.SQL, devstack.Kafka})
+	must(t, err)
+	with := func(seed uint64) []round {
+		rounds, _ := schedule(Options{Replicas: 3, Faults: faults, FaultTime: time.Second}, outages, rand.New(rand.NewPCG(seed, 0)))
+		return rounds
+	}
+	titles := map[string]bool{}
+	for _, r := range with(1) {
+		titles[r.String()] = true
+	}
+	if len(with(1)) != 8 || len(titles) != 8 || !slices.Equal(with(1), with(1)) || slices.Equal(with(1), with(2)) {
+		t.Errorf("got %v, and %v", with(1), with(2))
+	}
+}
+
+func TestAFaultExplainsOnlyWhatItMustCost(t *testing.T) {
+	for _, c := range []struct {
+		backend devstack.Backend
+		outcome
+		want bool
+	}{
+		{"sql", outcome{due: 15, kind: "status 503"}, true}, {"sql", outcome{due: 5, took: 6, kind: timedOut}, true},
+		{"sql", outcome{due: 31, kind: "status 503"}, false}, {"sql", outcome{due: 15, kind: "status 404"}, false},
+		{"sql", outcome{due: 15, kind: dropped}, false}, {"sql", outcome{due: 15, kind: refused, stopping: true, replica: 1}, false},
+		{"nacos", outcome{due: 15, kind: refused, stopping: true}, true}, {"nacos", outcome{due: 15, kind: dropped, stopping: true}, false},
+		{"", outcome{due: 15, kind: dropped, replica: 1}, true}, {"", outcome{due: 15, kind: dropped, replica: 2}, false},
+	} {
+		if got := (Fault{Backend: c.backend, Replica: 1, Start: 10, Duration: 10, Recovery: 10}).explains(c.outcome); got != c.want {
+			t.Errorf("%q explains %+v: %t", c.backend, c.outcome, got)
+		}
+	}
 }
 
 func TestTheLoadKeepsItsScheduleWhenSendingIsSlow(t *testing.T) {
@@ -108,7 +162,7 @@ func TestHandledRowsAreCountedByID(t *testing.T) {
 	once, twice, counted, lost := l.next(), l.next(), l.next(), l.next()
 	handled, err := l.countHandled([][]string{{"order-" + string(once)}, {string(twice)}, {string(twice)}, {string(counted), "3"}, {string(lost), "0"}, {"tea", "x"}})
 	want := Work{Checked: 4, Lost: 1, Duplicated: 2, FirstLost: string(lost)}
-	if got := compare([]id{once, twice, counted, lost}, handled); err != nil || *got != want {
+	if got := (&drill{record: record{handled: handled}}).compare([]id{once, twice, counted, lost}); err != nil || *got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if _, err := l.countHandled([][]string{{string(once), "completed"}}); err == nil {

@@ -50,8 +50,8 @@ func TestAnExistingAppIsAdopted(t *testing.T) {
 	shell.ReplaceIn(t, dir, "main.go", `"127.0.0.1:0"`, `"127.0.0.1:"+os.Getenv("PORT")`)
 	shell.ReplaceIn(t, dir, "main.go", `"net/http"`, `"net/http"; "os"`)
 	shell.Write(t, dir, "drill.yaml", "version: 1\ncaller_lag: 0s\nhttp: {rate: 20, requests: [{path: /, status: 404}]}\n")
-	drill := shell.Command(dir, shell.Scaffold, "drill", "--replicas", "1", "--steady", "200ms")
-	shell.Match(t, shell.Start(t, shell.WithEnv(drill, "LASTCALL_SHUTDOWN_WAIT_MAX=2s")).Exit(0), "behind nacos", "Passed")
+	drill := shell.Command(dir, shell.Scaffold, "drill", "--quick", "--replicas", "1", "--steady", "200ms")
+	shell.Match(t, shell.Start(t, shell.WithEnv(drill, "LASTCALL_SHUTDOWN_WAIT_MAX=2s")).Exit(0), "callers of nacos", "Passed")
 }
 
 func TestAnAppOnPostgresRunsOnSQLiteAsTheAdviceSays(t *testing.T) {

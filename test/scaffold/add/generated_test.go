@@ -42,7 +42,7 @@ func TestPiecesJoinTheSampleAndItsDrill(t *testing.T) {
 	shell.Run(t, dir, "add route refunds", 0)
 	shell.Match(t, shell.Read(t, dir, "main.go"), `fx"\n\n\t"example.com/orders/internal/migrations"\n\t"example.com/orders/internal/orders"\n\t"example.com/orders/internal/payments"\n`)
 	out := shell.Run(t, dir, shell.QuickDrill, 0)
-	if shell.Match(t, out, "Passed"); strings.Contains(out, "no handled query") {
+	if shell.Match(t, out, "Passed"); strings.Contains(out, "lack of a handled query") {
 		t.Errorf("the sample's work was not checked:\n%s", out)
 	}
 }

@@ -21,7 +21,7 @@ import (
 )
 
 func drillCommand(dir, args string) *exec.Cmd {
-	return shell.Command(dir, shell.Scaffold, append([]string{"drill"}, strings.Fields(args)...)...)
+	return shell.Command(dir, shell.Scaffold, append([]string{"drill", "--quick"}, strings.Fields(args)...)...)
 }
 
 // drillResult runs a drill that is to end with that status, and reads its JSON.
@@ -60,7 +60,7 @@ func TestDrillPassesTheSample(t *testing.T) {
 	if q := r.Requests; q.Sent < 200 || *q.Work != (drill.Work{Checked: q.Sent}) || q.Steady.Count == 0 || q.Restarting.Count == 0 {
 		t.Error("not every request was timed, and found handled once")
 	}
-	if m := r.Messages; m.Sent < 200 || *m.Work != (drill.Work{Checked: m.Sent}) || m.Restarting.Duration == 0 {
+	if m := r.Messages; m.Sent < 200 || *m.Work != (drill.Work{Checked: m.Sent}) || m.Ordered != m.Sent || m.Restarting.Duration == 0 {
 		t.Error("not every message was watched, and found handled once")
 	}
 	for _, stop := range r.Stops {
@@ -76,7 +76,7 @@ func TestDrillCatchesAShortWaitAndItsCureWorks(t *testing.T) {
 	dir := shell.NewService(t, "--with", "nacos")
 	const args = "--replicas 1 --steady 500ms --caller-lag 2s"
 	out := shell.Start(t, shell.WithEnv(drillCommand(dir, args), "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s")).Exit(1)
-	shell.Match(t, out, `(?m)^  requests .*refused: \d+`, "Callers keep an address for 2s", "only answers and offsets were checked")
+	shell.Match(t, out, `(?m)^  requests .*refused: \d+`, "Callers keep an address for 2s", "Not tried: rare callers; callers with caches of up to 35s.*handled query", "claimed to be clean")
 	cure := regexp.MustCompile(`Set shutdown.wait.min to (\w+)`).FindStringSubmatch(out)
 	if cure == nil {
 		t.Fatalf("found no cure in:\n%s", out)
@@ -101,16 +101,16 @@ func TestDrillShowsThatAKillCostsRequestsAndNoMessage(t *testing.T) {
 	}
 }
 
-func TestDrillCatchesAnEarlyAcknowledgement(t *testing.T) {
+func TestDrillCatchesAnEarlyAcknowledgementAndItsDisorder(t *testing.T) {
 	tier.Long(t)
 	t.Parallel()
 	dir := shell.NewService(t)
 	const file = "internal/orders/events.go"
-	shell.Write(t, dir, file, strings.Replace(shell.Read(t, dir, file), "return s.complete(ctx, o, msg)", "go s.complete(context.WithoutCancel(ctx), o, msg)\n\treturn nil", 1))
+	shell.Write(t, dir, file, strings.Replace(shell.Read(t, dir, file), "return s.complete(ctx, o, msg)", "time.AfterFunc(time.Duration(msg.Offset%2)*time.Second/4, func() { s.complete(context.WithoutCancel(ctx), o, msg) })\n\treturn nil", 1))
 
 	r, kinds := drillResult(t, shell.WithEnv(drillCommand(dir, "--replicas 1 --restarts 2 --steady 5s --request-rate 0"), "LASTCALL_APP_WORK_TIME=3s", "LASTCALL_SHUTDOWN_WAIT_MIN=0s", "LASTCALL_SHUTDOWN_WAIT_MAX=0s"), 1)
 	// The offsets, and the service's own reports, say that all is well.
-	if !slices.Equal(kinds, []string{"early_acknowledgement"}) || r.Messages.Uncommitted != 0 || r.Messages.Work.Lost == 0 {
+	if !slices.Equal(kinds, []string{"early_acknowledgement", "out_of_order"}) || r.Messages.Uncommitted != 0 || r.Messages.Work.Lost == 0 {
 		t.Errorf("found %v", kinds)
 	}
 }
@@ -152,6 +152,12 @@ func TestDrillRefusesWhatCannotWork(t *testing.T) {
 		{"--signal hup", 2, "choose from term, kill"},
 		{"--caller-lag 5", 2, "missing unit"},
 		{"--request-rate NaN", 2, "or 0 for none"},
+		{"--faults kafka:burn", 2, `unknown item "kafka:burn"`},
+		{"--command true --faults all", 2, "its faults are together and kill"},
+		{"--callers java", 2, "spring-cloud"},
+		{"--html missing/drill.html", 2, "no directory to write"},
+		{"--client billing", 2, "want NAME=HOST:PORT"},
+		{"--file kafka.yaml --from main", 1, "--from main: git rev-parse"},
 		{"--command=", 2, "--command is empty"},
 		{"", 1, `drill.yaml: no such file(?s:.*)version: 1`},
 		{"--command true --file missing.yaml", 1, "missing.yaml: no such file"},

@@ -149,11 +149,9 @@ func TestASaveEndsAHungStartAndMovesThePort(t *testing.T) {
 	s.Exit(0)
 }
 
-// This follows "Two services" in docs/dev.md.
-func TestTwoServicesFindEachOtherThroughAReload(t *testing.T) {
-	tier.Long(t)
-	t.Parallel()
-	root := t.TempDir()
+// twoServices follows the section of that name in docs/dev.md.
+func twoServices(t *testing.T) (root string) {
+	root = t.TempDir()
 	for _, args := range []string{
 		"new billing --blank --with http,nacos --runtime " + shell.Checkout, "new shop --blank --with http,nacos --runtime " + shell.Checkout,
 		"add route invoices --dir billing", "add client:billing --dir shop",
@@ -162,6 +160,13 @@ func TestTwoServicesFindEachOtherThroughAReload(t *testing.T) {
 	}
 	shell.Write(t, root, "shop/checkout.go", shell.Read(t, "testdata/checkout.go"))
 	shell.ReplaceIn(t, root, "shop/main.go", "nacos.Module(),", "nacos.Module(),\ncheckout,")
+	return root
+}
+
+func TestTwoServicesFindEachOtherThroughAReload(t *testing.T) {
+	tier.Long(t)
+	t.Parallel()
+	root := twoServices(t)
 	s := dev(t, root, "shop billing")
 	url := s.Expect(`shop    \| +curl (\S+/checkout)`)
 	s.Until("billing's answer", func() bool { return strings.HasPrefix(shell.Call("POST", url, ""), "200") })

@@ -109,7 +109,7 @@ func Harmless(t *testing.T, dir, args string, status int) string {
 }
 
 // QuickDrill is the arguments of a drill of one restart.
-const QuickDrill = "drill --replicas 2 --restarts 1 --steady 500ms"
+const QuickDrill = "drill --quick --replicas 2 --restarts 1 --steady 500ms"
 
 // Quick gives a service free ports and no wait for callers.
 var Quick = []string{
