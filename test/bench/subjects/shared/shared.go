@@ -43,6 +43,6 @@ var Routes = map[string]http.HandlerFunc{
 // AddRoutes puts Routes on a mux.
 func AddRoutes(mux *http.ServeMux) {
 	for path, handler := range Routes {
-		mux.Handle(path, handler)
+		mux.Handle("POST "+path, handler)
 	}
 }
