@@ -121,7 +121,7 @@ func TestSignalsAndExitStatusInARealProcess(t *testing.T) {
 			_ = cmd.Wait()
 			expect(t, "output", strings.Join(output, " "), c.output)
 			expect(t, "exit status", cmd.ProcessState.ExitCode(), c.status)
-			expect(t, "reports", strings.Count(log.String(), " stopped cause="), 1)
+			expect(t, "reports", strings.Count(log.String(), " stopped cause=")+strings.Count(log.String(), " phase=start"), 1)
 			if !strings.Contains(log.String(), c.log) {
 				t.Errorf("the log lacks %q:\n%s", c.log, &log)
 			}

@@ -45,7 +45,7 @@ func TestBadOptionsAreRefusedWithTheFix(t *testing.T) {
 		{Options{Dir: "x", Module: "log", With: http}, `go reserves "log"`},
 		{Options{Dir: "x", Module: "github.com/lastcall/lastcall", With: http}, "library's own"},
 		{Options{Dir: "x"}, "--with is empty"},
-		{Options{Dir: "x", With: []string{"http", "kafak"}}, `"kafak"; choose from http, nacos`},
+		{Options{Dir: "x", With: []string{"http", "kafak"}}, `"kafak"; choose from telemetry, http, nacos`},
 		{Options{Dir: "x", With: http, DB: "mysql"}, "add sql to --with"},
 		{Options{Dir: "x", With: catalog.Optional().Names(), DB: "oracle"}, "choose from postgres, mysql, sqlite"},
 		{Options{Dir: "x", With: http, Callers: "dns"}, "choose from auto"},

@@ -59,11 +59,11 @@ func (p picker) Pick(info balancer.PickInfo) (balancer.PickResult, error) {
 	}
 	c.picked = in
 	headers := metadata.Pairs(wire.FailsOver, in.GRPCAddr)
-	if in.Version != "" {
-		headers.Set("tri-service-version", in.Version)
+	if in.DubboVersion != "" {
+		headers.Set("tri-service-version", in.DubboVersion)
 	}
-	if in.Group != "" {
-		headers.Set("tri-service-group", in.Group)
+	if in.DubboGroup != "" {
+		headers.Set("tri-service-group", in.DubboGroup)
 	}
 	return balancer.PickResult{SubConn: p[in.GRPCAddr], Metadata: headers, Done: func(done balancer.DoneInfo) {
 		if len(done.Trailer.Get(wire.Closing)) > 0 || isUnexported(done.Err) {

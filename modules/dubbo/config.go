@@ -24,15 +24,15 @@ type Config struct {
 	Group   string `yaml:"group"`
 	Weight  int    `yaml:"weight"`
 	// Services are by their names in the proto, such as shop.v1.Stock.
-	Services map[string]Service `yaml:"services"`
+	Services map[string]ServiceConfig `yaml:"services"`
 	// AdvertisePort, unless 0, replaces the port that the gRPC server listens on.
 	AdvertisePort uint16 `yaml:"advertise_port"`
 	// StopTimeout limits the withdrawal of all entries.
 	StopTimeout time.Duration `yaml:"stop_timeout"`
 }
 
-// A Service is what one gRPC service has of its own.
-type Service struct {
+// A ServiceConfig is what one gRPC service has of its own.
+type ServiceConfig struct {
 	// Interface replaces the Java interface that follows from the proto.
 	Interface string  `yaml:"interface"`
 	Version   *string `yaml:"version"`

@@ -154,7 +154,7 @@ func TestItStaysListedByInterfaceAloneBesideAProviderThatIs(t *testing.T) {
 	for mode, want := range map[string]int{"interface": 0, "all": 1} {
 		addr, group := nacosAddr(t), "g"+rand.Text()
 		named := config.Adjust("dubbo", func(c *dubbo.Config) {
-			c.Services = map[string]dubbo.Service{"shop.v1.Stock": {Interface: "shop.v1.Stock"}}
+			c.Services = map[string]dubbo.ServiceConfig{"shop.v1.Stock": {Interface: "shop.v1.Stock"}}
 		})
 		apptest.Start(t, provider(addr, "java"+group, "dubbo.group="+group, "dubbo.register_mode="+mode), named)
 		apptest.Start(t, provider(addr, group, "dubbo.group="+group), named)
@@ -183,6 +183,6 @@ func TestWhatWouldMisleadCallersFailsTheStart(t *testing.T) {
 	} {
 		apptest.WantError(t, apptest.New(t, provider(addr, "s", setting)).Start(t.Context()), want)
 	}
-	mistyped := config.Adjust("dubbo", func(c *dubbo.Config) { c.Services = map[string]dubbo.Service{"shop.Stock": {Hidden: true}} })
+	mistyped := config.Adjust("dubbo", func(c *dubbo.Config) { c.Services = map[string]dubbo.ServiceConfig{"shop.Stock": {Hidden: true}} })
 	apptest.WantError(t, apptest.New(t, provider(addr, "s"), mistyped).Start(t.Context()), "dubbo.services has shop.Stock", "shop.v1.Stock")
 }

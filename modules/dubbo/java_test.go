@@ -15,7 +15,7 @@ import (
 	"github.com/lastcall/lastcall/modules/internal/apptest"
 )
 
-var long = flag.Bool("long", false, "make all the restarts that docs/java.md reports, and not one")
+var long = flag.Bool("long", false, "make all the restarts that docs/modules/dubbo.md reports, and not one")
 
 func restarts(all int) int {
 	if *long {

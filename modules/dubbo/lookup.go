@@ -206,7 +206,7 @@ func (l *lookup) providers(now time.Time) []registry.Instance {
 		if s.Protocol == triple && s.key() == l.key && port != 0 && s.Params["enabled"] != "false" && s.Params["disabled"] != "true" {
 			addr := net.JoinHostPort(host, strconv.Itoa(int(port)))
 			weight := max(weightOf(s.Params, started, now), found[addr].Weight) // of two that differ, the same one each time
-			found[addr] = registry.Instance{Addr: addr, GRPCAddr: addr, Weight: weight, Version: l.key.Version, Group: l.key.Group}
+			found[addr] = registry.Instance{Addr: addr, GRPCAddr: addr, Weight: weight, DubboVersion: l.key.Version, DubboGroup: l.key.Group}
 		}
 	}
 	for from, entries := range l.listed {

@@ -9,7 +9,7 @@ import (
 )
 
 // ErrBehind is the error of a message that [Producer.SendInOrder] has not sent, because an earlier one of its key has failed.
-var ErrBehind = errors.New("an earlier message with its key has failed")
+var ErrBehind = errors.New("kafka: an earlier message with its key has failed")
 
 // A Receipt tells what has become of a message. It is for one goroutine.
 type Receipt struct {
@@ -79,8 +79,8 @@ func (r *Receipt) Wait(ctx context.Context) (known bool, err error) {
 	return true, r.err
 }
 
-// Withdraw gives the message up, unless its fate is known. One that is on its way to a broker may still be stored.
-func (r *Receipt) Withdraw() {
+// Cancel gives the message up, unless its fate is known. One that is on its way to a broker may still be stored.
+func (r *Receipt) Cancel() {
 	r.producer.mu.Lock()
 	defer r.producer.mu.Unlock()
 	if !r.record.accepted.IsZero() {

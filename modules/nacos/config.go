@@ -96,7 +96,7 @@ func (c Config) Validate() error {
 		return errors.New("timeout and stop_timeout must be more than 0")
 	}
 	_, err := c.servers()
-	return errors.Join(err, registry.CheckIP(c.AdvertiseIP), c.validateSettings())
+	return errors.Join(err, registry.CheckAdvertiseIP(c.AdvertiseIP), c.validateSettings())
 }
 
 // service gives the full name of a service. Over gRPC Nacos takes the namespace

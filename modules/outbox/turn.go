@@ -46,7 +46,7 @@ func (t *turn) run() error {
 	t.limit, t.slow = t.cfg.Batch, map[int64]*row{}
 	defer func() {
 		for _, r := range t.slow { // the next relay sends them, and these must not come after its
-			r.receipt.Withdraw()
+			r.receipt.Cancel()
 		}
 	}()
 	var stopAt time.Time

@@ -110,8 +110,8 @@ func parse(addr net.Addr) netip.AddrPort {
 	return parsed
 }
 
-// CheckIP validates the setting advertise_ip.
-func CheckIP(text string) error {
+// CheckAdvertiseIP validates the setting advertise_ip.
+func CheckAdvertiseIP(text string) error {
 	if ip, err := netip.ParseAddr(text); text != "" && (err != nil || ip.IsUnspecified()) {
 		return fmt.Errorf("advertise_ip is %q; want an IP address that callers can dial, with no port", text)
 	}

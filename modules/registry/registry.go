@@ -53,8 +53,8 @@ type All struct {
 type Instance struct {
 	Addr, GRPCAddr string
 	Weight         float64
-	// Version and Group are those of a Dubbo provider, which each call has to name.
-	Version, Group string
+	// DubboVersion and DubboGroup are a provider's, which each call has to name.
+	DubboVersion, DubboGroup string
 }
 
 // NewInstance takes the gRPC port from the metadata, if that has one.

@@ -86,7 +86,7 @@ func (c Config) Validate() error {
 		}
 	}
 	_, err := c.nodeOf(c.Service)
-	return errors.Join(err, registry.CheckIP(c.AdvertiseIP))
+	return errors.Join(err, registry.CheckAdvertiseIP(c.AdvertiseIP))
 }
 
 // nodeOf returns the path of the node that holds a service's instances.

@@ -49,7 +49,7 @@ func TestComposeAndActionlintAcceptTheirFiles(t *testing.T) {
 
 func TestPromtoolAcceptsTheAlertsAndTheyFire(t *testing.T) {
 	t.Parallel()
-	promtool, dirs := filepath.Join(tools(t), "prometheus/bin/promtool"), services(t)
+	promtool, dirs := filepath.Join(tools(t), "promtool/usr/bin/promtool"), services(t)
 	for _, dir := range dirs {
 		output(t, dir, promtool, "check", "rules", "monitoring/alerts.yaml")
 	}

@@ -81,7 +81,7 @@ func TestGraphTakesAProfileAndFollowsThatOfADeployment(t *testing.T) {
 	t.Parallel()
 	dir := shell.NewService(t, "--with", "http", "--blank")
 	shell.Write(t, dir, "lastcall.prod.yaml", "shutdown: {timeout: 90s}\n")
-	shell.Match(t, stdoutOf(t, dir, "graph --profile prod"), "1m30s")
+	shell.Match(t, stdoutOf(t, dir, "graph --profile prod"), "Deadline 90s")
 	shell.Match(t, shell.Run(t, dir, "graph --profile prd", 1), "the profile prd has no file")
 	shell.ReplaceIn(t, dir, "deploy/kubernetes.yaml", "          env:\n", "          env:\n            - {name: LASTCALL_PROFILE, value: prod}\n")
 	shell.Match(t, shell.Run(t, dir, "graph --check", 1), `the deadline\s+\(1m30s\)`)

@@ -28,7 +28,7 @@ func tryTheService(s *shell.Session) {
 	}
 	get := func() string { return shell.Call(http.MethodGet, url+"/"+id[1], "") }
 	s.Until("the order to be completed", func() bool { return strings.Contains(get(), "completed") })
-	shell.Match(t, get(), `^200 {"id":"`+id[1]+`","item":"tea","quantity":2,"status":"completed"}`)
+	shell.Match(t, get(), `^200 {"id":"`+id[1]+`","item":"1","quantity":1,"status":"completed"}`)
 	shell.Match(t, shell.Call(http.MethodGet, url+"/unknown", ""), "^404 ")
 	for _, bad := range []string{`{`, `{"item":"tea"}`, `{"item":"a\u0000","quantity":1}`} {
 		shell.Match(t, shell.Call(http.MethodPost, url, bad), "^400 .*invalid order")

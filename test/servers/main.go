@@ -23,9 +23,9 @@ install fetches the servers that are missing. run does that too, starts them on
 loopback, runs COMMAND with DEVSTACK_* and REAL_SERVERS set, and stops them.
 A DEVSTACK_* variable that is already set replaces its server. Tests that start
 a server of their own are skipped for one that is replaced or left out.
-spring is no server: it is the jars of a Spring Cloud caller, which tests run.
+spring and dubbo are no servers: they are the jars of Java peers, which tests run.
 
-  -only LIST  some of kafka,nacos,postgres,mariadb,redis,zookeeper,spring (default all)
+  -only LIST  some of kafka,nacos,postgres,mariadb,redis,zookeeper,spring,dubbo (default all)
   -sql NAME   the server behind DEVSTACK_SQL_DSN (default postgres, or the one in -only)
 
 Example:

@@ -43,7 +43,10 @@ func roster(o Options, random *rand.Rand) (all []Caller, untried []string) {
 	lag := o.File.CallerLag
 	slowest := max(lag, o.CallerCache)
 	if o.Quick {
-		return []Caller{{Lag: lag}}, []string{"rare callers", fmt.Sprintf("callers with caches of up to %s", slowest)}
+		if untried = []string{"rare callers"}; slowest > 0 {
+			untried = append(untried, fmt.Sprintf("callers with caches of up to %s", slowest))
+		}
+		return []Caller{{Lag: lag}}, untried
 	}
 	all = []Caller{{Lag: lag}, {Cache: lag}, {Cache: slowest}, {Cache: slowest}, {Rare: true, Cache: slowest}}
 	for i := range all {

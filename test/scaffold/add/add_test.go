@@ -51,7 +51,7 @@ func TestAnExistingAppIsAdopted(t *testing.T) {
 	shell.ReplaceIn(t, dir, "main.go", `"net/http"`, `"net/http"; "os"`)
 	shell.Write(t, dir, "drill.yaml", "version: 1\ncaller_lag: 0s\nhttp: {rate: 20, requests: [{path: /, status: 404}]}\n")
 	drill := shell.Command(dir, shell.Scaffold, "drill", "--quick", "--replicas", "1", "--steady", "200ms")
-	shell.Match(t, shell.Start(t, shell.WithEnv(drill, "LASTCALL_SHUTDOWN_WAIT_MAX=2s")).Exit(0), "callers of nacos", "Passed")
+	shell.Match(t, shell.Start(t, shell.WithEnv(drill, "LASTCALL_SHUTDOWN_WAIT_MAX=2s")).Exit(0), "1 caller of nacos", "Passed")
 }
 
 func TestAnAppOnPostgresRunsOnSQLiteAsTheAdviceSays(t *testing.T) {
@@ -108,7 +108,7 @@ func TestAddRefusesWhatItCannotDo(t *testing.T) {
 	t.Parallel()
 	dir := writeShop(t, t.TempDir())
 	for args, want := range map[string]string{
-		"add":                   "choose from lifecycle, admin",
+		"add":                   "choose from lifecycle, logging, admin",
 		"add reddis":            `unknown module "reddis"`,
 		"add nacos:b":           "only one nacos",
 		`add pool:a"b`:          "cannot name a pool",

@@ -30,7 +30,7 @@ func TestABlankServiceTakesPiecesThatPassTheirTestsAndTheDrill(t *testing.T) {
 	logs := t.TempDir()
 	drill := shell.WithEnv(shell.Command(dir, shell.Scaffold, strings.Fields(shell.QuickDrill+" --caller-lag 0s --logs "+logs)...), "LASTCALL_SHUTDOWN_WAIT_MIN=1s", "LASTCALL_SHUTDOWN_WAIT_MAX=1s")
 	shell.Match(t, shell.Succeed(t, drill), `requests +[1-9]`, `messages +[1-9]`, "Passed")
-	shell.Match(t, shell.Read(t, logs, "replica-1.log"), "batch done job=refunds", "message handled topic=Pay-outs")
+	shell.Match(t, shell.Read(t, logs, "replica-1.log"), `"batch done" job=refunds`, `"message handled" topic=Pay-outs`)
 }
 
 func TestPiecesJoinTheSampleAndItsDrill(t *testing.T) {

@@ -79,7 +79,7 @@ func TestEveryCombination(t *testing.T) {
 				library.Module + "/modules/sqldb":      r.Has("sql"),
 				library.Module + "/modules/devstack":   false,
 				"github.com/nacos-group/":              r.Has("nacos"),
-				"google.golang.org/grpc":               r.Has("nacos") || r.Has("grpc") || r.Has("client"),
+				"google.golang.org/grpc":               r.Has("nacos") || r.Has("grpc") || r.Has("client") || r.Has("telemetry"),
 				"github.com/go-zookeeper/":             r.Has("zookeeper"),
 				"github.com/netresearch/":              r.Has("jobs"),
 				"github.com/IBM/sarama":                r.Has("kafka"),
