@@ -62,7 +62,8 @@ func TestAJavaProviderAndOursShareTheCallsByWeight(t *testing.T) {
 		t.Run(registry, func(t *testing.T) {
 			w := newWorld(t, registry)
 			w.replica("go", "LASTCALL_DUBBO_WEIGHT=300")
-			w.javaProvider("java", "-Dpeer.warmup=1") // or its weight would take ten minutes to grow
+			// Its weight would take ten minutes to grow. And on ZooKeeper, a consumer ignores all weights if the first provider states none.
+			w.javaProvider("java", "-Dpeer.warmup=1", "-Dpeer.weight=100")
 			conn := callerOf(t, registry, w.addr, javaInterface+":"+w.version)
 			apptest.Eventually(t, "Java's answer", func() bool { name, _ := call(t.Context(), conn, "Take", ""); return name == "java" })
 			ours := map[string]int{}

@@ -89,7 +89,7 @@ func newBusiness(t *testing.T, kind realserver.Kind) *business {
 // start returns once the replica serves, which may be before its consumer has joined.
 func (b *business) start(i int) {
 	r := &replica{Session: shell.Start(b.t, shell.WithEnv(shell.Command(b.dir, b.binary), b.env...))}
-	const serving = `serving HTTP addr=(\S+)`
+	const serving = `serving HTTP" addr=(\S+)`
 	r.Expect(serving)
 	r.url = "http://" + regexp.MustCompile(serving).FindStringSubmatch(r.Output())[1] + "/orders"
 	b.replicas[i].Store(r)
