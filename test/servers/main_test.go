@@ -67,7 +67,7 @@ func TestACallerIsInstalledEvenBesideAGivenServerAndNeverStarted(t *testing.T) {
 	clearDevstack(t)
 	t.Setenv("DEVSTACK_NACOS", "elsewhere")
 	for args, want := range map[string]string{
-		"install":                           "[kafka nacos postgres mariadb redis zookeeper spring] []",
+		"install":                           "[kafka nacos postgres mariadb redis zookeeper spring dubbo] []",
 		"run -only nacos,redis,spring -- x": "[redis spring] [redis]",
 		"run -only redis -- x":              "[redis] [redis]",
 	} {
