@@ -131,7 +131,7 @@ func (c *callers) run(ctx, sending context.Context, l load) {
 		if known := c.view.knownTo(c.all[caller]); len(known) > 0 {
 			to = known[rand.IntN(len(known))]
 		}
-		send(caller, n, due, to)
+		send(caller, n/len(steady), due, to)
 	})
 }
 
@@ -147,8 +147,8 @@ func (c *callers) call(ctx context.Context, p protocol, n int, r *replica) error
 	}
 	id := c.ledger.next()
 	work, err := p.call(ctx, r, n, id)
-	if work && err == nil {
-		c.ledger.accepted(id)
+	if work || err != nil {
+		c.ledger.answered(id, err == nil)
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -66,10 +67,10 @@ and the likely cause and its cure are printed.`,
 		},
 		RunE: usage.Job(func(cmd *cobra.Command, _ []string) (err error) {
 			if options.File, err = given.readFile(cmd, options); err != nil {
-				return err
+				return given.giveUp(err)
 			}
 			if options.CallerCache, err = given.callerCache(options); err != nil {
-				return err
+				return given.giveUp(err)
 			}
 			if given.dryRun {
 				options.File.Print(cmd.OutOrStdout())
@@ -203,10 +204,10 @@ func (f drillFlags) readFile(cmd *cobra.Command, o Options) (File, error) {
 
 func (f drillFlags) run(cmd *cobra.Command, o Options) error {
 	result, err := Run(cmd.Context(), o, cmd.ErrOrStderr())
-	saveErr := save(f.junit, func(w io.Writer) error { return writeJUnit(w, result, err) })
 	if err != nil {
-		return errors.Join(err, saveErr)
+		return f.giveUp(err)
 	}
+	saveErr := save(f.junit, func(w io.Writer) error { return writeJUnit(w, result, nil) })
 	if f.json {
 		out := json.NewEncoder(cmd.OutOrStdout())
 		out.SetIndent("", "  ")
@@ -219,6 +220,19 @@ func (f drillFlags) run(cmd *cobra.Command, o Options) error {
 		err = errors.New("the drill did not pass")
 	}
 	return errors.Join(err, saveErr, save(f.html, result.WriteHTML))
+}
+
+// giveUp leaves no file that still shows an earlier drill's verdict.
+func (f drillFlags) giveUp(cause error) error {
+	if f.dryRun {
+		return cause
+	}
+	return errors.Join(cause,
+		save(f.junit, func(w io.Writer) error { return writeJUnit(w, Result{}, cause) }),
+		save(f.html, func(w io.Writer) error {
+			_, err := fmt.Fprintf(w, "<!doctype html>\n<meta charset=\"utf-8\">\n<h1>The drill could not be carried out</h1>\n<pre>%s</pre>\n", html.EscapeString(cause.Error()))
+			return err
+		}))
 }
 
 func save(file string, write func(io.Writer) error) error {

@@ -129,6 +129,7 @@ func TestAnyServerIsDrilled(t *testing.T) {
 		{"goroutines that are never ended are growth", "leaks", func(o *Options) { o.LongLived, o.Steady = true, 5*time.Second }, "growth", "go_goroutines grew"},
 		{"a kill explains its refusals, and replicas start together", "well", func(o *Options) {
 			o.Faults, o.Restarts, o.LongLived = Faults{Kill: true, Together: true}, 0, true
+			o.File.CallerLag, o.File.HTTP.Rate = time.Second, 80 // so that some request is sure to reach the killed one
 		}, "", "of them by a fault"},
 		{"one that never ends is killed", "deaf", func(o *Options) { o.Timeout = 8 * time.Second }, "overdue_stop", "signal: killed"},
 		{"a query that lists no id is suspected", "well", func(o *Options) {

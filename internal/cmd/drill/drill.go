@@ -263,6 +263,7 @@ func (d *drill) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	d.noteEarlierRows(ctx)
 	for _, s := range d.beside {
 		r := registryFor(s, "drill-"+d.ledger.prefix)
 		r.close()

@@ -21,15 +21,22 @@ type junitDetail struct {
 	Text    string `xml:",chardata"`
 }
 
+const (
+	noFailure = "no request fails"
+	noLoss    = "no work is lost"
+	noRepeat  = "no work is repeated"
+	inOrder   = "each key keeps its order"
+)
+
 // checks group the findings, so that a CI system sees the same cases in every run.
 var checks = []struct {
 	name  string
 	kinds []string
 }{
-	{"no request fails", []string{"short_wait", "cut_off", "hard_stop", "unrelated_failure"}},
-	{"no work is lost", []string{"early_acknowledgement", "accepted_and_lost", "nothing_handled", "uncommitted", "stuck_partition"}},
-	{"no work is repeated", []string{"duplicates"}},
-	{"each key keeps its order", []string{"out_of_order"}},
+	{noFailure, []string{"short_wait", "cut_off", "hard_stop", "unrelated_failure"}},
+	{noLoss, []string{"early_acknowledgement", "accepted_and_lost", "nothing_handled", "uncommitted", "stuck_partition"}},
+	{noRepeat, []string{"duplicates"}},
+	{inOrder, []string{"out_of_order"}},
 	{"every stop is clean", []string{"unclean_stop", "overdue_stop", "still_listed", "false_report"}},
 	{"the service stays well", nil}, // takes the rest
 }
@@ -46,6 +53,9 @@ func writeJUnit(w io.Writer, r Result, failure error) error {
 		Time     string      `xml:"time,attr"`
 		Cases    []junitCase `xml:"testcase"`
 	}{Name: "drill", Skipped: len(r.Untried), Time: fmt.Sprintf("%.3f", r.Duration.Seconds())}
+	requests, messages := r.work()
+	noWork := requests.Checked+messages.Checked == 0
+	unchecked := map[string]bool{noFailure: r.Requests == nil, noLoss: noWork, noRepeat: noWork, inOrder: r.Messages == nil || r.Messages.Ordered == 0}
 	left := slices.Clone(r.Findings)
 	for _, check := range checks {
 		c := junitCase{Name: check.name, Class: "drill"}
@@ -60,13 +70,16 @@ func writeJUnit(w io.Writer, r Result, failure error) error {
 		})
 		if suite.Cases = append(suite.Cases, c); c.Failure != nil {
 			suite.Failures++
+		} else if unchecked[check.name] {
+			suite.Skipped++
+			suite.Cases[len(suite.Cases)-1].Skipped = &junitDetail{Message: "not tried"}
 		}
 	}
 	for _, what := range r.Untried {
 		suite.Cases = append(suite.Cases, junitCase{Name: what, Class: "drill", Skipped: &junitDetail{Message: "not tried"}})
 	}
 	if failure != nil {
-		suite.Errors, suite.Cases = 1, []junitCase{{Name: "the drill is carried out", Class: "drill", Error: &junitDetail{Message: failure.Error()}}}
+		suite.Errors, suite.Skipped, suite.Cases = 1, 0, []junitCase{{Name: "the drill is carried out", Class: "drill", Error: &junitDetail{Message: failure.Error()}}}
 	}
 	suite.Tests = len(suite.Cases)
 	data, err := xml.MarshalIndent(suite, "", "  ")

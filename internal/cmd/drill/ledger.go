@@ -52,6 +52,7 @@ type ledger struct {
 	mu       sync.Mutex
 	issued   []time.Duration // when each id was
 	requests []id            // answered with success
+	failed   []id            // requests that may have been handled, but not twice
 	messages []sentMessage
 }
 
@@ -81,10 +82,14 @@ func (l *ledger) issuedAt(i id) time.Duration {
 	return l.issued[n-1]
 }
 
-func (l *ledger) accepted(request id) {
+func (l *ledger) answered(request id, well bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.requests = append(l.requests, request)
+	if well {
+		l.requests = append(l.requests, request)
+	} else {
+		l.failed = append(l.failed, request)
+	}
 }
 
 func (l *ledger) acknowledged(m sentMessage) {

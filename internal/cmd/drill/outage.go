@@ -134,10 +134,12 @@ func (f Fault) explains(o outcome) bool {
 		return false
 	case f.Backend == "" && o.replica == f.Replica:
 		return true
+	case f.Backend == "" && o.due > f.Start+time.Second: // others may have been calling it at that moment
+		return false
 	case answered:
 		return status[0] == '5' || slices.Contains([]string{"429", "Unavailable", "ResourceExhausted", "Aborted", "Internal", "Unknown"}, status)
-	case f.Backend == devstack.Nacos || f.Backend == devstack.ZooKeeper: // callers could not hear that it was leaving
-		return o.kind == unlisted || o.kind == refused && o.stopping
+	case o.kind == unlisted || o.kind == refused && o.replica == f.Replica: // callers could not hear that it was leaving
+		return (f.Backend == devstack.Nacos || f.Backend == devstack.ZooKeeper) && f.Mode != string(proxy.Slow)
 	}
 	return o.kind == timedOut || o.kind == overload
 }

@@ -23,7 +23,7 @@ func (r Result) Print(w io.Writer) {
 		fmt.Fprintf(w, "Not tried: %s.\n", strings.Join(r.Untried, "; "))
 	}
 	if r.Passed && len(r.Faults) > 0 {
-		fmt.Fprintln(w, "Passed: no accepted work was lost or repeated, and the faults explain all that failed.")
+		fmt.Fprintln(w, "Passed: the faults explain all that failed, and no loss was found.")
 	} else if r.Passed {
 		fmt.Fprintln(w, "Passed: nothing failed or was lost.")
 	}
@@ -34,6 +34,9 @@ func (r Result) Print(w io.Writer) {
 
 func (r Result) heading() string {
 	text := fmt.Sprintf("%s of %s by SIG%s in %s, with --seed %d", count(r.Restarts, "restart"), count(r.Replicas, "replica"), strings.ToUpper(string(r.Signal)), draw.Duration(r.Duration), r.Seed)
+	if kills := len(slices.DeleteFunc(slices.Clone(r.Faults), func(f Fault) bool { return f.Backend != "" })); kills > 0 {
+		text += fmt.Sprintf("; %d of them by a kill", kills)
+	}
 	if r.From != "" {
 		text += ", from " + r.From + " to the working tree"
 	}
@@ -141,7 +144,7 @@ func (r Result) stops(row func(...any)) {
 			slowest = s.SlowestStep + " " + draw.Duration(s.SlowestDuration)
 		}
 		if s.Explained {
-			s.Exit += ", under a fault"
+			s.Exit += ", under a fault: " + s.Faults[0]
 		}
 		row(s.Replica, stop, draw.Duration(s.Duration), slowest, s.Exit)
 	}

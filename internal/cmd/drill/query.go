@@ -131,19 +131,22 @@ func (d *drill) ask(ctx context.Context, key string, q Query) ([][]string, error
 	return rows, nil
 }
 
-// rehearse runs the queries before the load: a mistake should not wait for the end
-// of a long drill, and what earlier drills have left is not this one's doing.
-func (d *drill) rehearse(ctx context.Context) error {
+// noteEarlierRows keeps what earlier drills have left from being blamed on this one. It comes before any replica starts.
+func (d *drill) noteEarlierRows(ctx context.Context) {
 	d.record.earlier = map[[2]string]int{}
-	for key, q := range d.File.queries() {
-		rows, err := d.ask(ctx, key, q)
-		if err != nil && d.From == "" { // else it may need a migration that is still to come
-			return err
-		}
+	for name, q := range d.File.Never {
+		rows, _ := d.ask(ctx, name, q) // an empty database has no tables yet
 		for _, row := range rows {
-			if strings.HasPrefix(key, "never: ") {
-				d.record.earlier[[2]string{key, strings.Join(row, " ")}]++
-			}
+			d.record.earlier[[2]string{"never: " + name, strings.Join(row, " ")}]++
+		}
+	}
+}
+
+// rehearse runs the queries before the load, since a mistake should not wait for the end of a long drill.
+func (d *drill) rehearse(ctx context.Context) error {
+	for key, q := range d.File.queries() {
+		if _, err := d.ask(ctx, key, q); err != nil && d.From == "" { // else it may need a migration that is still to come
+			return err
 		}
 	}
 	return nil
@@ -151,10 +154,7 @@ func (d *drill) rehearse(ctx context.Context) error {
 
 // settle waits while accepted requests are still being handled. Work that is safe in an outbox or a topic is not lost.
 func (d *drill) settle(ctx context.Context) {
-	patience := 2 * time.Second
-	if d.subject.takes("kafka") {
-		patience = 30 * time.Second // a killed member keeps its partitions until its session times out
-	}
+	const patience = 30 * time.Second // a killed member keeps its partitions until its session times out
 	left, moved := len(d.ledger.requests), time.Now()
 	for d.File.Handled != nil && left > 0 && time.Since(moved) < min(patience, d.Timeout) && sleep(ctx, 250*time.Millisecond) {
 		rows, _ := d.ask(ctx, "handled", *d.File.Handled) // inspect reports an error

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lastcall/lastcall/lifecycle"
@@ -155,6 +156,14 @@ func (d *drill) result() Result {
 	if r.Messages != nil && r.Messages.Ordered == 0 {
 		r.Untried = append(r.Untried, "the order of each key's messages, which no order query lists")
 	}
+	if d.Signal == Term && !slices.ContainsFunc(r.Stops, func(s Stop) bool { return !s.Final && s.Signal == Term && s.Revision == "" }) {
+		r.Untried = append(r.Untried, "a graceful stop of this version under load, for lack of restarts")
+	}
+	for _, v := range r.Never {
+		if v.Earlier > 0 {
+			r.Untried = append(r.Untried, fmt.Sprintf("whether the rows that %q had before the drill came about again", v.Name))
+		}
+	}
 	if d.LongLived && r.Growth == nil {
 		r.Untried = append(r.Untried, "growth, which needs Go's figures at /metrics for 4 s")
 	}
@@ -170,6 +179,12 @@ func (d *drill) result() Result {
 // countRequests also notes which failures the faults explain.
 func (d *drill) countRequests() *Requests {
 	q := &Requests{Sent: len(d.callers.outcomes), Failures: map[string]int{}, Work: d.compare(d.ledger.requests)}
+	for _, id := range d.ledger.failed {
+		if q.Work != nil && d.record.handled[id].times > 1 {
+			q.Work.Duplicated++
+			d.record.losses = append(d.record.losses, loss{id, "repeated"})
+		}
+	}
 	latencies := map[bool][]time.Duration{}
 	for i, o := range d.callers.outcomes {
 		if o.kind == "" {
@@ -225,7 +240,8 @@ func (d *drill) auditStops() {
 	for i := range d.record.stops {
 		s := &d.record.stops[i]
 		s.Contradicted = s.contradiction(calls[s.Replica], d.clock)
-		s.Explained = len(s.Faults) > 0 && slices.ContainsFunc(d.record.faults, func(f Fault) bool { return f.Replica == s.Replica })
+		s.Explained = len(s.Faults) > 0 && !strings.Contains(strings.Join(s.Faults, " "), "panic") &&
+			slices.ContainsFunc(d.record.faults, func(f Fault) bool { return f.Replica == s.Replica && f.Start < s.signalled+s.Duration })
 	}
 }
 

@@ -80,7 +80,7 @@ type round struct {
 
 // schedule returns n rounds or, for 0, enough to replace each replica and to try each fault. Each fault is tried before any comes again.
 func schedule(o Options, outages []Outage, random *rand.Rand) (rounds []round, untried int) {
-	var kinds []round
+	kinds := []round{{}} // one plain restart, in which nothing is excused
 	for _, outage := range outages {
 		kinds = append(kinds, round{outage: outage})
 	}
@@ -94,10 +94,6 @@ func schedule(o Options, outages []Outage, random *rand.Rand) (rounds []round, u
 	if n == 0 {
 		n = max(o.Replicas, len(kinds))
 	}
-	untried = max(len(kinds)-n, 0)
-	if len(outages) == 0 { // the others are mixed in among plain restarts
-		kinds = append(kinds, make([]round, min(max(n-len(kinds), 0), 2))...)
-	}
 	for len(rounds) < n {
 		for _, i := range random.Perm(len(kinds)) {
 			r := kinds[i]
@@ -105,7 +101,15 @@ func schedule(o Options, outages []Outage, random *rand.Rand) (rounds []round, u
 			rounds = append(rounds, r)
 		}
 	}
-	return rounds[:n], untried
+	if rounds = rounds[:n]; o.Restarts == 0 && o.From != "" { // those stop the old version
+		rounds = append(rounds, round{})
+	}
+	for _, kind := range kinds[1:] {
+		if !slices.ContainsFunc(rounds, func(r round) bool { return r.String() == kind.String() }) {
+			untried++
+		}
+	}
+	return rounds, untried
 }
 
 // String continues a sentence.

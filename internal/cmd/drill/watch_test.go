@@ -62,7 +62,7 @@ func TestASeedRepeatsAScheduleThatTriesEveryFault(t *testing.T) {
 	for _, r := range with(1) {
 		titles[r.String()] = true
 	}
-	if len(with(1)) != 8 || len(titles) != 8 || !slices.Equal(with(1), with(1)) || slices.Equal(with(1), with(2)) {
+	if len(with(1)) != 9 || len(titles) != 9 || !titles[""] || !slices.Equal(with(1), with(1)) || slices.Equal(with(1), with(2)) {
 		t.Errorf("got %v, and %v", with(1), with(2))
 	}
 }
@@ -76,12 +76,17 @@ func TestAFaultExplainsOnlyWhatItMustCost(t *testing.T) {
 		{"sql", outcome{due: 15, kind: "status 503"}, true}, {"sql", outcome{due: 5, took: 6, kind: timedOut}, true},
 		{"sql", outcome{due: 31, kind: "status 503"}, false}, {"sql", outcome{due: 15, kind: "status 404"}, false},
 		{"sql", outcome{due: 15, kind: dropped}, false}, {"sql", outcome{due: 15, kind: refused, stopping: true, replica: 1}, false},
-		{"nacos", outcome{due: 15, kind: refused, stopping: true}, true}, {"nacos", outcome{due: 15, kind: dropped, stopping: true}, false},
+		{"nacos", outcome{due: 15, kind: refused, replica: 1}, true}, {"nacos", outcome{due: 15, kind: refused, replica: 2}, false},
+		{"nacos", outcome{due: 15, kind: timedOut}, true}, {"nacos", outcome{due: 15, kind: dropped, stopping: true}, false},
 		{"", outcome{due: 15, kind: dropped, replica: 1}, true}, {"", outcome{due: 15, kind: dropped, replica: 2}, false},
 	} {
 		if got := (Fault{Backend: c.backend, Replica: 1, Start: 10, Duration: 10, Recovery: 10}).explains(c.outcome); got != c.want {
 			t.Errorf("%q explains %+v: %t", c.backend, c.outcome, got)
 		}
+	}
+	if (Fault{Backend: "nacos", Mode: "slow", Replica: 1, Duration: 20}).explains(outcome{due: 15, kind: refused, replica: 1}) ||
+		(Fault{Replica: 1, Recovery: time.Minute}).explains(outcome{due: 2 * time.Second, kind: "status 500", replica: 2}) {
+		t.Error("a slow registry excuses a short wait, or a kill the errors of another replica")
 	}
 }
 

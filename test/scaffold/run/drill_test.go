@@ -166,9 +166,11 @@ func TestDrillRefusesWhatCannotWork(t *testing.T) {
 		{"--command ./missing", 1, `replica 1 ended by itself(?s:.*)\./missing`},
 		{"--file kafka.yaml", 1, "not in a Go module"},
 		{"--file kafka.yaml --message-rate 7 --dry-run", 0, `7 messages a second:\s+to t`},
+		{"--junit j.xml --html p.html", 1, "drill.yaml: no such file"},
 	} {
 		shell.Match(t, shell.Start(t, drillCommand(dir, c.args)).Exit(c.status), c.want)
 	}
+	shell.Match(t, shell.Read(t, dir, "j.xml")+shell.Read(t, dir, "p.html"), `errors="1"`, "could not be carried out")
 }
 
 func TestDrillCoversGRPCTheClientAndJobs(t *testing.T) {

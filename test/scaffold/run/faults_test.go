@@ -84,7 +84,7 @@ func TestDrillCatchesAMigrationThatBreaksTheOldVersion(t *testing.T) {
 	shell.Write(t, dir, "internal/migrations/00002_amount.sql", "-- +goose Up\nALTER TABLE orders RENAME COLUMN quantity TO amount;\n")
 	shell.ReplaceIn(t, dir, "internal/orders/http.go", "item, quantity, status", "item, amount, status")
 	r, kinds := drillResult(t, drillCommand(dir, "--from HEAD --replicas 1 --steady 1s --message-rate 0"), 1)
-	if !slices.Contains(kinds, "unrelated_failure") || r.Requests.Steady.Count == 0 || r.Stops[0].Revision != "HEAD" || r.Stops[1].Revision != "" {
+	if !slices.Contains(kinds, "unrelated_failure") || r.Requests.Steady.Count == 0 || r.Stops[0].Revision != "HEAD" || r.Stops[1].Revision != "" || r.Stops[1].Final {
 		t.Errorf("found %v", kinds)
 	}
 }
