@@ -101,6 +101,9 @@ func drillServer(t *testing.T, behave string, change func(*Options)) (Result, er
 	return Run(context.Background(), o, io.Discard)
 }
 
+// manyStaleCalls makes sure that some reach a replica that has gone.
+func manyStaleCalls(o *Options) { o.File.CallerLag, o.File.HTTP.Rate = 2*time.Second, 50 }
+
 func postAndCheck(o *Options) {
 	o.File.HTTP.Requests = []Request{{Method: http.MethodPost, Path: "/", Body: "order-${id}"}}
 	o.File.Handled = &Query{Command: "cat handled"}
@@ -119,17 +122,17 @@ func TestAnyServerIsDrilled(t *testing.T) {
 		printed      string
 	}{
 		{"one that outwaits its callers passes", "well", postAndCheck, "", "Passed"},
-		{"one that ends at the signal refuses stale callers", "abrupt", func(*Options) {}, "short_wait", "Keep serving for 1s"},
+		{"one that ends at the signal refuses stale callers", "abrupt", manyStaleCalls, "short_wait", "Keep serving for 3s"},
 		// A transport would send these GETs again, on a new connection.
 		{"no retry hides a dropped connection", "hangs-up", func(*Options) {}, "unrelated_failure", "(dropped: "},
 		{"a missing answer is a timeout", "freezes", func(o *Options) { o.File.HTTP.Timeout = 2 * time.Second }, "unrelated_failure", "(timeout: "},
 		{"work that was accepted and not done is lost", "forgets", postAndCheck, "accepted_and_lost", "never handled"},
 		{"work that was done twice is a duplicate", "repeats", postAndCheck, "duplicates", "more than once"},
-		{"a clean report beside refusals is untrue", "boasts", func(*Options) {}, "false_report", "failed there after the signal"},
-		{"goroutines that are never ended are growth", "leaks", func(o *Options) { o.LongLived, o.Steady = true, 5*time.Second }, "growth", "go_goroutines grew"},
+		{"a clean report beside refusals is untrue", "boasts", manyStaleCalls, "false_report", "failed there after the signal"},
+		{"goroutines that are never ended are growth", "leaks", func(o *Options) { o.LongLived, o.Steady = true, 15*time.Second }, "growth", "go_goroutines grew"},
 		{"a kill explains its refusals, and replicas start together", "well", func(o *Options) {
 			o.Faults, o.Restarts, o.LongLived = Faults{Kill: true, Together: true}, 0, true
-			o.File.CallerLag, o.File.HTTP.Rate = time.Second, 80 // so that some request is sure to reach the killed one
+			manyStaleCalls(o)
 		}, "", "of them by a fault"},
 		{"one that never ends is killed", "deaf", func(o *Options) { o.Timeout = 8 * time.Second }, "overdue_stop", "signal: killed"},
 		{"a query that lists no id is suspected", "well", func(o *Options) {
