@@ -26,7 +26,7 @@ func main() {
 	}
 	if *shared.Metrics != "" {
 		at := netip.MustParseAddrPort(*shared.Metrics)
-		c.Prometheus.Host, c.Prometheus.Port, c.Prometheus.Path = at.Addr().String(), int(at.Port()), "/metrics" //nolint:staticcheck // its successor also serves a profiler
+		c.Prometheus.Host, c.Prometheus.Port, c.Prometheus.Path = at.Addr().String(), int(at.Port()), "/metrics" //nolint:staticcheck,nolintlint // deprecated, which the linter does not always see; its successor also serves a profiler
 	}
 	server := rest.MustNewServer(c)
 	defer server.Stop()
