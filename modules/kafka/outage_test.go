@@ -204,13 +204,15 @@ func memberJoinsAgain(t *testing.T, b *broker, o outage) {
 
 func producerRecovers(t *testing.T, b *broker, o outage) {
 	p, app := b.producer(config.Set("kafka.producer.retry_for", "500ms"))
-	check(p.Send(t.Context(), numbered(b.topic, 0)))
+	// So short a patience can run out on a healthy broker too, while a new topic gets its leader.
+	sent := func() bool { return p.Send(t.Context(), numbered(b.topic, 0)) == nil }
+	apptest.Eventually(t, "a message is sent before the outage", sent)
 	o.begin()
 	enqueue(t, p, b.topic, 1, 6)
 	awaitLog(t, app, "was not sent")
 
 	o.end()
-	apptest.Eventually(t, "a message is sent", func() bool { return p.Send(t.Context(), numbered(b.topic, 0)) == nil })
+	apptest.Eventually(t, "a message is sent after the outage", sent)
 	haltWith(t, app, producerStep, lifecycle.Failed, "not sent", " to "+b.topic)
 	stored := map[int]bool{}
 	for _, msg := range b.read(b.topic) {
