@@ -5,6 +5,7 @@ package spring_test
 import (
 	"crypto/rand"
 	"flag"
+	"net/http"
 	"os"
 	"slices"
 	"syscall"
@@ -27,6 +28,11 @@ func usualRecipe(classPath, name string) contender {
 		r.addr = "127.0.0.1:" + r.Expect(`serving on (\d+)`)
 		return r.accepted, func() time.Duration {
 			began := time.Now()
+			resp, err := http.Post("http://"+r.addr+"/prestop", "", nil)
+			shell.Must(t, err)
+			if resp.Body.Close(); resp.StatusCode != http.StatusOK {
+				t.Fatalf("the preStop hook answered %s", resp.Status)
+			}
 			r.Signal(syscall.SIGTERM)
 			<-r.Done()
 			return time.Since(began)

@@ -9,27 +9,28 @@ import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
 
-/** A service that stops in the usual way: it deregisters, sleeps for 30 s, and shuts down gracefully. */
+/** A service that stops in the usual way: its preStop hook deregisters and sleeps for 30 s, and SIGTERM shuts it down gracefully. */
 @SpringBootApplication
 @RestController
 public class Recipe {
+    private final NacosAutoServiceRegistration registration;
+
+    Recipe(NacosAutoServiceRegistration registration) {
+        this.registration = registration;
+    }
+
     @PostMapping("/orders")
     @ResponseStatus(HttpStatus.ACCEPTED)
     void place(@RequestBody String order) {}
 
+    @PostMapping("/prestop")
+    void preStop() throws InterruptedException {
+        registration.stop();
+        Thread.sleep(30_000);
+    }
+
     public static void main(String[] args) {
-        var app = new SpringApplication(Recipe.class);
-        app.setRegisterShutdownHook(false);
-        var context = app.run(args);
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> {
-            context.getBean(NacosAutoServiceRegistration.class).stop();
-            try {
-                Thread.sleep(30_000);
-            } catch (InterruptedException hurried) {
-                // go on with the stop
-            }
-            context.close();
-        }));
+        var context = SpringApplication.run(Recipe.class, args);
         System.out.println("serving on " + context.getEnvironment().getProperty("local.server.port"));
     }
 }
