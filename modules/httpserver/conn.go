@@ -57,10 +57,10 @@ type conn struct {
 	timedWrites atomic.Bool // it has had a deadline for writes
 	requests    atomic.Uint32
 
-	// The last request that the wait was told of. Only HTTP/1 uses these, and its
-	// requests come one by one.
+	// Only HTTP/1 uses these, and its requests come one by one. They count from the accept.
+	began      time.Duration // of this request
+	notedUntil time.Duration // for the last one that the wait was told of
 	notedAgent string
-	notedUntil time.Duration // from the accept
 
 	mu       sync.Mutex // guards the rest
 	draining bool
@@ -120,11 +120,10 @@ func (c *conn) observe(nc net.Conn, state http.ConnState) {
 // closely that the wait would count the two as one call. Such a request is spared
 // the lookup in the table of callers, which costs a busy server 2% of its rate.
 func (c *conn) repeats(agent string) bool {
-	now := time.Since(c.accepted)
-	if now < c.notedUntil && agent == c.notedAgent {
+	if c.began < c.notedUntil && agent == c.notedAgent {
 		return true
 	}
-	c.notedAgent, c.notedUntil = agent, now+sameCall
+	c.notedAgent, c.notedUntil = agent, c.began+sameCall
 	return false
 }
 

@@ -12,9 +12,10 @@ import (
 
 func (c *conn) SetReadDeadline(t time.Time) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.deadline = t
-	return c.applyDeadline()
+	err := c.applyDeadline()
+	c.mu.Unlock()
+	return err
 }
 
 func (c *conn) SetWriteDeadline(t time.Time) error {

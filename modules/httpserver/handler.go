@@ -40,6 +40,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := r.Context().Value(connKey{}).(*conn)
 	if r.ProtoMajor == 1 {
 		c.enter(busy) // net/http reports no StateActive for a request that it had already buffered
+		c.began = time.Since(c.accepted)
 	}
 	var agent string
 	if values := r.Header["User-Agent"]; len(values) > 0 {

@@ -16,7 +16,7 @@ func observed(p params, routes *routes, next http.Handler, probePaths []string) 
 	if p.Watchers.Metrics == nil && p.Watchers.Tracer == nil {
 		return next
 	}
-	o := &observer{next: next, routes: routes, step: p.step, timer: func(time.Duration, metric.Values) {}, epoch: time.Now()}
+	o := &observer{next: next, routes: routes, step: p.step, timer: func(time.Duration, metric.Values) {}}
 	if p.Watchers.Metrics != nil {
 		o.timer = p.Watchers.Metrics.Timer("http_server_request_duration_seconds", "How long HTTP requests take to serve.",
 			"step", "http_request_method", "http_route", "http_response_status_code", "error_type")
@@ -32,11 +32,15 @@ type observer struct {
 	routes *routes
 	step   string
 	timer  metric.Timer
-	epoch  time.Time // to count from it reads one clock, where time.Now reads two
 }
 
 func (o *observer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	began, method, path, returned := time.Since(o.epoch), metric.Method(r.Method), r.URL.Path, false
+	c := r.Context().Value(connKey{}).(*conn)
+	began := c.began // which saves a look at the clock
+	if r.ProtoMajor != 1 {
+		began = time.Since(c.accepted)
+	}
+	method, path, returned := metric.Method(r.Method), r.URL.Path, false
 	rec := &recorder{ResponseWriter: w}
 	defer func() {
 		route, failure := o.routes.of(r, path), ""
@@ -50,7 +54,7 @@ func (o *observer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			failure = metric.Status(rec.status)
 		}
 		r.Pattern = route // which names the span
-		o.timer(time.Since(o.epoch)-began, metric.Values{o.step, method, route, metric.Status(rec.status), failure})
+		o.timer(time.Since(c.accepted)-began, metric.Values{o.step, method, route, metric.Status(rec.status), failure})
 	}()
 	if r.ProtoMajor == 1 {
 		o.next.ServeHTTP(recorder1{rec}, r)
