@@ -30,7 +30,7 @@ func main() {
 // order in which things stop.
 func options() fx.Option {
 	return fx.Options(
-		lifecycle.HeapFloor(6<<20), // spares a small heap most of its collections under load
+		lifecycle.HeapFloor(9<<20), // spares a small heap most of its collections under load
 		lifecycle.Module(),
 		logging.Module(),
 		admin.Module(),

@@ -19,11 +19,11 @@ type Growth struct {
 	Grew   bool    `json:"grew"`
 }
 
-// watched are the figures, each with a rise that is noise.
+// watched are the figures, each with a rise that is noise. A quarter may hold no collection, so the heap's is more than the garbage between two.
 var watched = []struct {
 	metric string
 	slack  float64
-}{{"go_goroutines", 20}, {"process_open_fds", 20}, {"go_memstats_heap_inuse_bytes", 8 << 20}, {"process_resident_memory_bytes", 16 << 20}}
+}{{"go_goroutines", 20}, {"process_open_fds", 20}, {"go_memstats_heap_inuse_bytes", 16 << 20}, {"process_resident_memory_bytes", 16 << 20}}
 
 // samples are by metric, oldest first.
 type samples map[string][]float64
