@@ -158,7 +158,10 @@ func (d *drill) lostWork(r Result) (findings []Finding) {
 			fmt.Sprintf("%s had been answered with success, and never handled. The first: %s", count(requests.Lost, "request"), requests.FirstLost),
 			"The answer comes before the work is safe, and the stop does not wait for that work.",
 			"Do the work before answering, or give it to a worker pool, which a stop finishes."}
-		if d.Signal == Kill {
+		switch {
+		case r.Messages != nil && r.Messages.Uncommitted > 0:
+			f.Cause, f.Cure = "If a consumer does their work, it may still wait in Kafka.", "Mend the consumers first, or raise --timeout for slow ones, and drill again."
+		case d.Signal == Kill:
 			f.Cause, f.Cure = "The work was only in memory when the replica was killed.", "Store or publish the work before answering."
 		}
 		findings = append(findings, f)
