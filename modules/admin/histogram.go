@@ -29,6 +29,7 @@ type histogram struct {
 	recent [256]atomic.Pointer[series]               // by slot
 	all    atomic.Pointer[map[metric.Values]*series] // replaced whole when one is added
 	adding sync.Mutex
+	named  int // the series other than the shared one
 }
 
 type series struct {
@@ -74,7 +75,11 @@ func (h *histogram) add(values metric.Values) *series {
 	h.adding.Lock()
 	defer h.adding.Unlock()
 	all := *h.all.Load()
-	if all[values] == nil && (len(all) >= maxSeries || slices.ContainsFunc(values[:], func(v string) bool { return !utf8.ValidString(v) })) {
+	switch {
+	case all[values] != nil:
+	case h.named < maxSeries && !slices.ContainsFunc(values[:], func(v string) bool { return !utf8.ValidString(v) }):
+		h.named++
+	default:
 		values = metric.Values{}
 		copy(values[:], slices.Repeat([]string{metric.Other}, h.labels))
 	}

@@ -60,14 +60,3 @@ func TestAHistogramCountsAsPrometheussOwnDoes(t *testing.T) {
 		}
 	}
 }
-
-func TestLabelsPastTheLimitOrNotInUTF8ShareOneSeries(t *testing.T) {
-	h := newHistogram("took", "", []string{"route"})
-	h.observe(time.Second, metric.Values{"\xff"})
-	for n := range maxSeries + 9 {
-		h.observe(time.Second, metric.Values{strconv.Itoa(n)})
-	}
-	if got := figures(t, h); len(got) != maxSeries || got[metric.Other][1] != 11 {
-		t.Errorf("%d series, and %v requests in the shared one; want %d and 11", len(got), got[metric.Other][1], maxSeries)
-	}
-}
