@@ -21,8 +21,8 @@ const maxSeries = 2000
 // buckets are those that OpenTelemetry advises for a duration in seconds, and two for slow work.
 var buckets = [...]float64{0.005, 0.01, 0.025, 0.05, 0.075, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 30, 120}
 
-// A histogram is written by every request, so it takes no lock, and seldom hashes the labels.
-// Prometheus's own costs a busy server 1% more of its rate.
+// A histogram is written by every request, so it seldom hashes the labels, and changes two
+// counters where Prometheus's own changes four.
 type histogram struct {
 	desc   *prometheus.Desc
 	labels int

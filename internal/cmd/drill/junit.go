@@ -68,12 +68,13 @@ func writeJUnit(w io.Writer, r Result, failure error) error {
 			}
 			return belongs
 		})
-		if suite.Cases = append(suite.Cases, c); c.Failure != nil {
+		if c.Failure != nil {
 			suite.Failures++
 		} else if unchecked[check.name] {
 			suite.Skipped++
-			suite.Cases[len(suite.Cases)-1].Skipped = &junitDetail{Message: "not tried"}
+			c.Skipped = &junitDetail{Message: "not tried"}
 		}
+		suite.Cases = append(suite.Cases, c)
 	}
 	for _, what := range r.Untried {
 		suite.Cases = append(suite.Cases, junitCase{Name: what, Class: "drill", Skipped: &junitDetail{Message: "not tried"}})
